@@ -1,0 +1,33 @@
+"""Sharp depth from a time-of-flight camera and a colour image."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from depth_sr_ros.config import Settings
+    from depth_sr_ros.errors import DepthSrError
+    from depth_sr_ros.frame import Frame, Result
+    from depth_sr_ros.geometry.camera import Camera, Rig
+    from depth_sr_ros.pipeline import Pipeline
+    from depth_sr_ros.upsampler import Upsampler
+
+__version__ = "0.1.0"
+__all__ = ["Camera", "DepthSrError", "Frame", "Pipeline", "Result", "Rig", "Settings", "Upsampler"]
+
+_HOMES = {
+    "Camera": "geometry.camera",
+    "DepthSrError": "errors",
+    "Frame": "frame",
+    "Pipeline": "pipeline",
+    "Result": "frame",
+    "Rig": "geometry.camera",
+    "Settings": "config",
+    "Upsampler": "upsampler",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `depth-sr --help` and launch files do not wait for torch.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

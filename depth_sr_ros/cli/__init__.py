@@ -1,0 +1,1 @@
+"""The depth-sr command, one file a command."""

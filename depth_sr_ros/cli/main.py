@@ -1,0 +1,54 @@
+"""`depth-sr`: finds the command, runs it, and turns a user's mistake into one line.
+
+A command is a module with a one-line docstring, `add_arguments(parser)` and `run(arguments)`.
+It imports heavy libraries inside `run`, so that help and usage errors come at once.
+"""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from depth_sr_ros import __version__
+from depth_sr_ros.errors import DepthSrError
+
+COMMANDS = (
+    "demo", "upsample", "eval", "process", "play", "view", "sample-bag", "doctor",
+    "calibrate", "refine", "train", "experiments", "export", "bench",
+)  # fmt: skip
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}; see {self.prog} --help\n")
+
+
+def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
+    parser = _Parser(prog="depth-sr", description="Sharp depth from a time-of-flight camera and a colour image.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in [word for word in words[:1] if word in COMMANDS] or COMMANDS:
+        module = import_module(f"depth_sr_ros.cli.{name.replace('-', '_')}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    words = sys.argv[1:] if argv is None else list(argv)
+    arguments = _parser(words).parse_args(words)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("depth_sr_ros").setLevel(logging.INFO)
+    try:
+        return arguments.run(arguments) or 0
+    except (DepthSrError, OSError) as error:
+        print("depth-sr:", *str(error).splitlines(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,1 @@
+"""Recordings, data sets, generated scenes and sensor simulation."""

@@ -1,0 +1,1 @@
+"""Scores, reports, benchmarks, diagnosis and calibration."""

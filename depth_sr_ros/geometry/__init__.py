@@ -1,0 +1,1 @@
+"""Cameras, rigs, calibration files, registration and clouds."""

@@ -1,0 +1,1 @@
+"""Wiring to ROS 2. No other package imports ROS."""

@@ -1,0 +1,1 @@
+"""The trainer and an objective for each kind of model."""

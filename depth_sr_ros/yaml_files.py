@@ -1,0 +1,69 @@
+"""YAML as people, ROS and OpenCV write it."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from depth_sr_ros.errors import DepthSrError, SettingsError
+
+MAX_BYTES = 1_000_000
+_TAG = "tag:yaml.org,2002:"
+
+
+class _Loader(yaml.SafeLoader):
+    """Numbers as in YAML 1.2: PyYAML alone reads 1e-3 as text, 0640 as octal and 1:30 as 90."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+_Loader.yaml_implicit_resolvers = {
+    first: [(tag, pattern) for tag, pattern in resolvers if tag not in (_TAG + "int", _TAG + "timestamp")]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+_Loader.add_implicit_resolver(_TAG + "int", re.compile(r"[-+]?([0-9][0-9_]*|0x[0-9a-fA-F]+)$"), list("-+0123456789"))
+_Loader.add_implicit_resolver(
+    _TAG + "float", re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"), list("-+.0123456789")
+)
+_Loader.add_constructor(_TAG + "int", lambda _, node: int(node.value, 16 if "x" in node.value else 10))
+_Loader.add_constructor(_TAG + "opencv-matrix", lambda loader, node: loader.construct_mapping(node, deep=True))
+
+
+def parse_yaml(text: str, error: type[DepthSrError] = SettingsError, source: str = "") -> Any:
+    """The value that `text` spells. `source` names it in a message."""
+    source = source or repr(text[:60])
+    try:
+        return yaml.load(re.sub(r"\A%YAML:.*", "", text), _Loader)  # OpenCV's header is not YAML
+    except yaml.MarkedYAMLError as problem:
+        mark = problem.problem_mark
+        line = f", line {mark.line + 1}" if mark else ""
+        raise error(f"{source}{line}: {problem.problem}; correct the YAML there") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as problem:
+        raise error(f"{source} is not YAML: {str(problem).splitlines()[0]}; correct it") from None
+
+
+def read_yaml(path: str | Path, error: type[DepthSrError] = SettingsError) -> dict[str, Any]:
+    """The mapping in a file; an empty file is an empty mapping. Any fault is raised as `error`."""
+    path = Path(path).expanduser()
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise error(f"{path} is over {MAX_BYTES:,} bytes, too large for a settings file; check the path")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as problem:
+        raise error(f"cannot read {path}: {problem.strerror}; check the path") from None
+    except UnicodeDecodeError:
+        raise error(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    content = parse_yaml(text, error, str(path))
+    if content is not None and not isinstance(content, dict):
+        raise error(f"{path} does not hold `key: value` lines; check the path and the file")
+    return content or {}

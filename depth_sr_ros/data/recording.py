@@ -1,0 +1,36 @@
+"""What a bag, a folder of images and a generated scene have in common."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from depth_sr_ros.data.bag_messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TRANSFORMS
+
+Entry = tuple[str, Any, int]  # topic, message, time of recording in nanoseconds
+
+
+class Recording:
+    """Messages in the order of their recording. It can be read any number of times."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.topics: dict[str, str] = {}  # the type of each topic that has a message
+        self.counts: dict[str, int] = {}
+        self.notes: list[str] = []  # damage found and assumptions made
+
+    def messages(self, topics: Collection[str]) -> Iterator[Entry]:
+        """The messages of some topics; the others are not decoded."""
+        raise NotImplementedError
+
+    def __iter__(self) -> Iterator[Entry]:
+        """Every image, camera info and transform."""
+        kinds = IMAGE, COMPRESSED_IMAGE, CAMERA_INFO, TRANSFORMS
+        return self.messages([topic for topic, kind in self.topics.items() if kind in kinds])
+
+    def note(self, text: str) -> None:
+        """Tell the user, once, and keep the text for reports."""
+        if text not in self.notes:
+            self.notes.append(text)
+            logging.getLogger(__name__).warning("%s", text)

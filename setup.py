@@ -1,0 +1,69 @@
+"""The package's metadata. colcon runs this file from its build folder, so it reads no other file."""
+
+from glob import glob
+
+from setuptools import find_packages, setup
+
+NAME = "depth_sr_ros"
+EXTRAS = {
+    "ducos": ["huggingface_hub", "transformers>=4.45"],
+    "onnx": ["onnx>=1.16", "onnxruntime>=1.17", "onnxscript"],
+    "open3d": [
+        "open3d-cpu>=0.18; sys_platform == 'linux' and platform_machine == 'x86_64'",
+        "open3d>=0.18; (sys_platform != 'linux' or platform_machine != 'x86_64') and python_version < '3.12'",
+    ],
+    "train": ["scikit-image", "tensorboard"],
+}
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Sharp depth and point clouds in real time from a time-of-flight camera and a colour image.",
+    maintainer="depth_sr_ros maintainers",
+    maintainer_email="maintainers@users.noreply.depthsrros.example",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={
+        NAME: [
+            "evaluation/*.css",
+            "evaluation/*.html",
+            "evaluation/*.js",
+            "models/weights/*.safetensors",
+            "presets/*.yaml",
+            "recipes/*.yaml",
+        ]
+    },
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob("config/*.*")),
+        (f"share/{NAME}/config/consumers", glob("config/consumers/*.yaml")),
+    ],
+    # rclpy is absent on purpose: it comes from ROS 2, and only the live commands need it.
+    install_requires=[
+        "numpy>=1.23",
+        "opencv-contrib-python-headless>=4.8",
+        "pillow>=9",
+        "pyyaml>=5.4",
+        "rosbags>=0.11,<0.12",
+        "safetensors>=0.4",
+        "torch>=2.3",
+        "tqdm",
+    ],
+    extras_require={
+        **EXTRAS,
+        "all": [requirement for extra in EXTRAS.values() for requirement in extra],
+        # launch_testing's plugin needs pytest<9, and colcon setuptools<80.
+        "test": ["hypothesis", "pytest<9", "setuptools<80"],
+        "lint": ["import-linter", "mypy", "ruff", "types-PyYAML", "types-tqdm"],
+    },
+    entry_points={
+        "console_scripts": [
+            "depth-sr = depth_sr_ros.cli.main:main",
+            "depth_sr_node = depth_sr_ros.ros.node:main",
+        ]
+    },
+    zip_safe=False,
+)

@@ -1,0 +1,20 @@
+"""The kinds of data that a recipe can name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from depth_sr_ros.data.sample import Source
+from depth_sr_ros.data.synthetic import Generated
+from depth_sr_ros.training.keys import build_kind
+
+#: `data.kind` -> what to call with the other keys of `data`, which are checked against its annotations.
+KINDS: dict[str, Callable[..., Source]] = {
+    "generated": Generated,
+}
+
+
+def open_source(data: Mapping[str, Any], where: str) -> Source:
+    """The source that a recipe describes at `where`."""
+    return build_kind(KINDS, data, where)

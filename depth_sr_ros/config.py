@@ -2,47 +2,225 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import Field, dataclass, field, fields, replace
+from difflib import get_close_matches
 from typing import Any
+
+from depth_sr_ros.errors import SettingsError
 
 MAX_SIDE = 8192
 MAX_PIXELS = 4096 * 4096
 
+_RECTIFIED = ("auto", "true", "false")
+_TOPIC = (r"((~/|/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*)?", "a topic name such as /camera/depth/image_raw")
 
-def _parameter(name: str, default: Any, help: str, **limits: Any) -> Any:
-    return field(default=default, metadata={"name": name, "help": help, **limits})
+
+def _parameter(name: str, default: Any, help: str, **rules: Any) -> Any:
+    """Rules: a `range`, `choices`, a `pattern` with its description, and whether it can change `live`."""
+    return field(default=default, metadata={"name": name, "help": help, **rules})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """The node's parameters. A field is the parameter's name with its dot as an underscore."""
 
-    model: str = _parameter("model", "fast", "A model's name, or a checkpoint's or ONNX file's path")
-    device: str = _parameter("device", "auto", "auto, cpu, cuda or cuda:N")
+    camera: str = _parameter("camera", "", "A camera preset's name or path; other parameters outrank it")
+    model: str = _parameter("model", "fast", "A model's name, or a checkpoint's or ONNX file's path", live=True)
+    device: str = _parameter(
+        "device", "auto", "auto, cpu, cuda or cuda:N", pattern=(r"auto|cpu|cuda(:\d+)?", "auto, cpu, cuda or cuda:N")
+    )
     threads: int = _parameter("threads", 0, "CPU threads; 0 takes up to four cores", range=(0, 256))
     calibration: str = _parameter("calibration", "", "A calibration file; it outranks CameraInfo and TF")
-    output_width: int = _parameter(
-        "output.width", 0, "Width of the outputs in pixels; 0 is the colour width", range=(0, MAX_SIDE)
+    use_tf: bool = _parameter(
+        "use_tf", True, "Believe TF and equal frame ids; if false, the extrinsics must come from calibration"
+    )
+    max_rate: float = _parameter(
+        "max_rate", 0.0, "Most frames a second to process; 0 is no limit", range=(0.0, 1000.0), live=True
+    )
+    max_age: float = _parameter(
+        "max_age", 0.0, "Frames with an older stamp are dropped (seconds); 0 is no limit", range=(0.0, 60.0), live=True
+    )
+
+    depth_topic: str = _parameter("depth.topic", "depth/image_raw", "Depth images, raw or compressed", pattern=_TOPIC)
+    depth_info_topic: str = _parameter(
+        "depth.info_topic", "", "Their CameraInfo; empty is camera_info beside the images", pattern=_TOPIC
+    )
+    depth_frame: str = _parameter("depth.frame", "", "Replaces the depth images' frame id")
+    depth_rectified: str = _parameter(
+        "depth.rectified", "auto", "Depth is already rectified; auto if its topic says rect", choices=_RECTIFIED
     )
     depth_scale: float = _parameter(
         "depth.scale", 0.0, "Metres per count; 0 means 0.001 for integers and 1 for floats", range=(0.0, 1000.0)
     )
+    depth_offset: float = _parameter("depth.offset", 0.0, "Metres added to each reading", range=(-1000.0, 1000.0))
+    depth_invalid: tuple[float, ...] = _parameter("depth.invalid", (), "Counts besides 0 that mean no reading")
     depth_radial: bool = _parameter("depth.radial", False, "Depth is distance along the ray, not along Z")
-    depth_min: float = _parameter("depth.min", 0.0, "Nearer readings are dropped (metres)", range=(0.0, 1000.0))
+    depth_min: float = _parameter(
+        "depth.min", 0.0, "Nearer readings are dropped (metres)", range=(0.0, 1000.0), live=True
+    )
     depth_max: float = _parameter(
-        "depth.max", 0.0, "Farther readings are dropped (metres); 0 is no limit", range=(0.0, 1000.0)
+        "depth.max", 0.0, "Farther readings are dropped (metres); 0 is no limit", range=(0.0, 1000.0), live=True
     )
+
+    color_topic: str = _parameter(
+        "color.topic", "color/image_raw", "Colour images, raw or compressed; none for no colour camera", pattern=_TOPIC
+    )
+    color_info_topic: str = _parameter(
+        "color.info_topic", "", "Their CameraInfo; empty is camera_info beside the images", pattern=_TOPIC
+    )
+    color_frame: str = _parameter("color.frame", "", "Replaces the colour images' frame id, and so the outputs'")
+    color_rectified: str = _parameter(
+        "color.rectified", "auto", "Colour is already rectified; auto if its topic says rect", choices=_RECTIFIED
+    )
+    color_decoder: str = _parameter(
+        "color.decoder", "builtin", "What decodes raw colour images", choices=("builtin", "cv_bridge")
+    )
+    color_timeout: float = _parameter(
+        "color.timeout",
+        0.25,
+        "Seconds to wait for colour before going on without a guide; 0 drops frames that have no colour",
+        range=(0.0, 10.0),
+    )
+
+    confidence_topic: str = _parameter(
+        "confidence.topic", "", "The ToF's confidence or amplitude images, of the depth images' size", pattern=_TOPIC
+    )
+    confidence_min: float = _parameter(
+        "confidence.min", 1.0, "Readings with a lower value on that topic are dropped", range=(0.0, 1e9), live=True
+    )
+
+    sync_policy: str = _parameter(
+        "sync.policy",
+        "nearest",
+        "How frames are paired; approximate and exact use message_filters",
+        choices=("nearest", "approximate", "exact"),
+    )
+    sync_slop: float = _parameter(
+        "sync.slop", 0.035, "Colour farther off in time does not guide (seconds)", range=(0.0, 10.0)
+    )
+    sync_offset: float = _parameter(
+        "sync.offset", 0.0, "How much later colour stamps an instant than depth (seconds)", range=(-5e9, 5e9)
+    )
+
+    output_width: int = _parameter(
+        "output.width", 0, "Width of the outputs in pixels; 0 is the colour width", range=(0, MAX_SIDE), live=True
+    )
+    output_encoding: str = _parameter(
+        "output.encoding", "32FC1", "Depth in float metres or whole millimetres", choices=("32FC1", "16UC1"), live=True
+    )
+    output_reliable: bool = _parameter("output.reliable", True, "Publish reliably; if false, best effort")
     mask_confidence: float = _parameter(
-        "mask.confidence", 0.3, "Pixels of lower confidence are masked; 0 keeps them all", range=(0.0, 1.0)
+        "mask.confidence", 0.3, "Pixels of lower confidence are masked; 0 keeps them all", range=(0.0, 1.0), live=True
     )
-    mask_fill_holes: bool = _parameter("mask.fill_holes", True, "Fill isolated holes of up to 3x3 ToF pixels")
-    temporal_enabled: bool = _parameter("temporal.enabled", False, "Calm still surfaces over time")
+    mask_fill_holes: bool = _parameter(
+        "mask.fill_holes", True, "Fill isolated holes of up to 3x3 ToF pixels", live=True
+    )
+    temporal_enabled: bool = _parameter("temporal.enabled", False, "Calm still surfaces over time", live=True)
     cloud_max_points: int = _parameter(
-        "cloud.max_points", 320_000, "The cloud is thinned to this many points; 0 is no limit", range=(0, MAX_PIXELS)
+        "cloud.max_points",
+        320_000,
+        "The cloud is thinned to this many points; 0 is no limit",
+        range=(0, MAX_PIXELS),
+        live=True,
     )
     cloud_stride: int = _parameter(
-        "cloud.stride", 1, "Keep the nearest point of each block of at least this side", range=(1, 64)
+        "cloud.stride", 1, "Keep the nearest point of each block of at least this side", range=(1, 64), live=True
     )
     cloud_outside_view: bool = _parameter(
-        "cloud.outside_view", False, "Add measurements outside the colour view; the cloud is then unorganised"
+        "cloud.outside_view",
+        False,
+        "Add measurements outside the colour view; the cloud is then unorganised",
+        live=True,
     )
+
+    def __post_init__(self) -> None:
+        for parameter in fields(self):
+            object.__setattr__(self, parameter.name, _checked(parameter, getattr(self, parameter.name)))
+        if self.color_topic == "none":  # a launch argument cannot be empty
+            object.__setattr__(self, "color_topic", "")
+        for name, value in ("model", self.model), ("depth.topic", self.depth_topic):
+            if not value:
+                raise SettingsError(f"{name} is empty; give it a value or leave it out")
+        if 0 < self.depth_max <= self.depth_min:
+            raise SettingsError(
+                f"depth.max ({self.depth_max:g}) is not above depth.min ({self.depth_min:g}); raise it, or set it to 0"
+            )
+
+    def values(self) -> dict[str, Any]:
+        """Every parameter by its dotted name, as YAML and JSON can hold it."""
+        values = {name: getattr(self, parameter.name) for name, parameter in PARAMETERS.items()}
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+
+    def changes(self) -> dict[str, Any]:
+        """Those of `values` that are not at their default."""
+        defaults = Settings().values()
+        return {name: value for name, value in self.values().items() if value != defaults[name]}
+
+
+#: By dotted name. Each has its `default`, and its help and rules in `metadata`.
+PARAMETERS: dict[str, Field] = {parameter.metadata["name"]: parameter for parameter in fields(Settings)}
+
+
+def settings_from(values: Mapping[str, Any], base: Settings | None = None) -> Settings:
+    """`base`, or the defaults, with `values` by dotted name. It applies no preset: `presets.resolve` does."""
+    for name in values:
+        if name not in PARAMETERS:
+            nearest = nearest_parameter(name)
+            remedy = f"did you mean {nearest}?" if nearest else "docs/node.md lists them"
+            raise SettingsError(f"there is no parameter {name!r}; {remedy}")
+    return replace(base or Settings(), **{PARAMETERS[name].name: value for name, value in values.items()})
+
+
+def nearest_parameter(name: str, cutoff: float = 0.6) -> str | None:
+    """The parameter that `name` most resembles, if any."""
+    return next(iter(get_close_matches(name.lower(), PARAMETERS, 1, cutoff)), None)
+
+
+def _checked(parameter: Field, given: Any) -> Any:
+    rules = parameter.metadata
+
+    def refusal(wanted: str) -> SettingsError:
+        return SettingsError(f"{rules['name']} cannot be {given!r:.80}; give {wanted}")
+
+    convert, wanted = _KINDS[type(parameter.default)]
+    try:
+        value = convert(str(given).lower() if isinstance(given, bool) and "choices" in rules else given)
+    except (TypeError, ValueError, OverflowError, KeyError):
+        raise refusal(wanted) from None
+    if "range" in rules and not rules["range"][0] <= value <= rules["range"][1]:
+        raise refusal("a value from {:.10g} to {:.10g}".format(*rules["range"]))
+    if "choices" in rules and value not in rules["choices"]:
+        raise refusal("one of " + ", ".join(rules["choices"]))
+    if "pattern" in rules and not re.fullmatch(rules["pattern"][0], value, re.ASCII):
+        raise refusal(rules["pattern"][1])
+    return value
+
+
+def _number(value: Any) -> float:
+    """Text counts too, because launch's YAML reader leaves 1e-3 as text."""
+    if isinstance(value, bool):
+        raise TypeError
+    return float(value)
+
+
+def _whole(value: Any) -> int:
+    if not _number(value).is_integer():
+        raise ValueError
+    return int(_number(value))
+
+
+def _numbers(value: Any) -> tuple[float, ...]:
+    many = isinstance(value, Sequence) and not isinstance(value, str)
+    return tuple(map(_number, value if many else [value]))
+
+
+_KINDS: dict[type, tuple[Any, str]] = {
+    bool: (lambda value: {"true": True, "false": False}[str(value).lower()], "true or false"),
+    int: (_whole, "a whole number"),
+    float: (_number, "a number"),
+    tuple: (_numbers, "a list of numbers"),
+    str: (os.fspath, "text"),
+}

@@ -1,0 +1,186 @@
+"""Image and CompressedImage messages to arrays. Any object with the message's fields will do."""
+
+from __future__ import annotations
+
+import sys
+from functools import lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+
+from depth_sr_ros.config import MAX_PIXELS, MAX_SIDE, Settings
+from depth_sr_ros.errors import InputError, SettingsError
+from depth_sr_ros.messages import compressed
+
+# OpenCV names a Bayer pattern by its second row, ROS by its first.
+_BAYER = {
+    "rggb": cv2.COLOR_BayerBG2RGB,
+    "bggr": cv2.COLOR_BayerRG2RGB,
+    "gbrg": cv2.COLOR_BayerGR2RGB,
+    "grbg": cv2.COLOR_BayerGB2RGB,
+}
+_COLOR_FAMILIES = {
+    "rgb": (3, None),
+    "bgr": (3, cv2.COLOR_BGR2RGB),
+    "rgba": (4, cv2.COLOR_RGBA2RGB),
+    "bgra": (4, cv2.COLOR_BGRA2RGB),
+    "mono": (1, cv2.COLOR_GRAY2RGB),
+    **{f"bayer_{pattern}": (1, code) for pattern, code in _BAYER.items()},
+}
+#: encoding: (type of a value, channels, OpenCV's conversion to RGB)
+_COLOR: dict[str, tuple[str, int, int | None]] = {
+    **{f"{name}{bits}": (f"u{bits // 8}", *rest) for name, rest in _COLOR_FAMILIES.items() for bits in (8, 16)},
+    **dict.fromkeys(("yuv422", "uyvy"), ("u1", 2, cv2.COLOR_YUV2RGB_UYVY)),
+    **dict.fromkeys(("yuv422_yuy2", "yuyv"), ("u1", 2, cv2.COLOR_YUV2RGB_YUY2)),
+    "8UC1": ("u1", 1, cv2.COLOR_GRAY2RGB),
+    "8UC3": ("u1", 3, cv2.COLOR_BGR2RGB),
+    "16UC1": ("u2", 1, cv2.COLOR_GRAY2RGB),
+}
+_LAYOUTS = {**{name: layout[:2] for name, layout in _COLOR.items()}, "32FC1": ("f4", 1)}
+_ENCODINGS = {
+    "depth": ("16UC1", "mono16", "32FC1"),
+    "color": tuple(_COLOR),
+    "confidence": ("mono8", "8UC1", "mono16", "16UC1", "32FC1"),
+}
+_REMEDIES = {
+    "depth": "point depth.topic at 16UC1, mono16 or 32FC1 depth",
+    "color": "check color.topic, or try color.decoder: cv_bridge",
+    "confidence": "point confidence.topic at an image of one channel",
+}
+_PLAUSIBLE_MEDIAN_M = (0.05, 10.0)
+
+
+def image_size(message: Any) -> tuple[int, int]:
+    """(width, height), within the limits. Nothing is decoded or allocated."""
+    width, height = compressed.declared_size(message) if _is_compressed(message) else (message.width, message.height)
+    if min(width, height) < 1 or max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
+        raise InputError(
+            f"an image of {width}x{height} is outside the limits ({MAX_SIDE} a side, {MAX_PIXELS:,} pixels); "
+            "choose another size in the driver"
+        )
+    return width, height
+
+
+def check_image(role: str, message: Any, decoder: str = "builtin") -> tuple[int, int]:
+    """Refuse what the header shows to be unfit as depth, color or confidence; return (width, height)."""
+    size = image_size(message)
+    if _is_compressed(message):
+        if role == "depth" and compressed.is_jpeg(message):
+            raise InputError("JPEG keeps only 8 bits of depth; use the raw topic or its /compressedDepth instead")
+    elif role != "color" or decoder == "builtin":
+        if message.encoding not in _ENCODINGS[role]:
+            raise InputError(f"the encoding {message.encoding!r:.40} cannot be read as {role}; {_REMEDIES[role]}")
+        _view(message)
+    return size
+
+
+def decode_array(message: Any) -> np.ndarray:
+    """The values as sent, H x W or H x W x channels, unconverted. It may be a view of the message."""
+    size = image_size(message)
+    if _is_compressed(message):
+        return compressed.decompress(message, size)
+    view = _view(message)
+    return np.require(view, view.dtype.newbyteorder("="), "CA")
+
+
+def decode_depth(message: Any, settings: Settings | None = None) -> np.ndarray:
+    """Float32 metres, NaN where invalid, with depth.scale, depth.offset and depth.invalid applied."""
+    settings = settings or Settings()
+    check_image("depth", message)
+    counts = decode_array(message)
+    if counts.ndim != 2 or counts.dtype not in (np.uint16, np.float32):
+        raise InputError("the compressed image is not 16-bit or float depth; use the raw topic or its /compressedDepth")
+    with np.errstate(all="ignore"):
+        depth_m = counts.astype(np.float32)
+        depth_m *= np.float32(settings.depth_scale or (0.001 if counts.dtype == np.uint16 else 1.0))
+        valid = depth_m > 0
+        if settings.depth_offset:
+            depth_m += np.float32(settings.depth_offset)
+            valid &= depth_m > 0
+        valid &= depth_m < np.inf
+        for count in settings.depth_invalid:
+            valid &= counts != np.float32(count)
+    np.putmask(depth_m, ~valid, np.nan)
+    return depth_m
+
+
+def decode_color(message: Any, decoder: str = "builtin") -> np.ndarray:
+    """uint8 RGB, H x W x 3. It may be a view of the message."""
+    check_image("color", message, decoder)
+    if decoder == "cv_bridge" and not _is_compressed(message):
+        return _through_cv_bridge(message)
+    image = decode_array(message)
+    encoding = _stored_encoding(message, image) if _is_compressed(message) else message.encoding
+    if image.dtype == np.uint16:
+        image = cv2.convertScaleAbs(image, alpha=1 / 257)
+    conversion = _COLOR[encoding][2]
+    try:
+        return image if conversion is None else cv2.cvtColor(image, conversion)
+    except cv2.error:
+        height, width = image.shape[:2]
+        raise InputError(f"a {encoding} image cannot be {width}x{height}; check the driver's format") from None
+
+
+def unit_problem(depth_m: np.ndarray) -> str | None:
+    """What is implausible about decoded depth, if anything."""
+    step = max(1, depth_m.shape[1] // 80)
+    if np.isnan(depth_m).all():
+        return "no pixel of the depth image is valid; check that the camera is uncovered and something is in range"
+    readings = depth_m[::step, ::step][np.isfinite(depth_m[::step, ::step])]
+    if len(readings) and not _PLAUSIBLE_MEDIAN_M[0] <= (median := np.median(readings)) <= _PLAUSIBLE_MEDIAN_M[1]:
+        return f"the median depth is {median:.4g} m, which is implausible; check the unit, depth.scale (metres a count)"
+    return None
+
+
+@lru_cache(maxsize=1)
+def load_cv_bridge() -> Any:
+    """A CvBridge, or one line on how to get it."""
+    try:
+        import cv_bridge
+
+        return cv_bridge.CvBridge()
+    except (ImportError, AttributeError, SystemError) as error:
+        raise SettingsError(
+            f"color.decoder: cv_bridge cannot be imported by {sys.executable} ({error}); install it with "
+            "`sudo apt install ros-$ROS_DISTRO-cv-bridge` and use NumPy 1, or set color.decoder: builtin"
+        ) from None
+
+
+def _through_cv_bridge(message: Any) -> np.ndarray:
+    bridge = load_cv_bridge()
+    try:
+        return np.ascontiguousarray(bridge.imgmsg_to_cv2(message, "rgb8"))
+    except Exception as error:  # it raises its own errors, OpenCV's and NumPy's
+        reason = " ".join(str(error).split())
+        raise InputError(f"cv_bridge cannot read the {message.encoding!r:.40} image ({reason}); check it") from None
+
+
+def _is_compressed(message: Any) -> bool:
+    return hasattr(message, "format")
+
+
+def _stored_encoding(message: Any, image: np.ndarray) -> str:
+    if image.dtype not in (np.uint8, np.uint16) or image.shape[2:] not in ((), (3,), (4,)):
+        raise InputError("the compressed image is not 8-bit or 16-bit colour; check color.topic")
+    if image.ndim == 3:
+        return "bgr8" if image.shape[2] == 3 else "bgra8"
+    original = compressed.original_encoding(message)
+    return original if original.startswith("bayer") and original in _COLOR else "mono8"
+
+
+def _view(message: Any) -> np.ndarray:
+    if message.encoding not in _LAYOUTS:
+        raise InputError(f"the encoding {message.encoding!r:.40} is unknown; choose another in the driver")
+    kind, channels = _LAYOUTS[message.encoding]
+    dtype = np.dtype((">" if message.is_bigendian else "<") + kind)
+    width, height, step = message.width, message.height, message.step
+    data = np.frombuffer(message.data, np.uint8)
+    row = width * channels * dtype.itemsize
+    if step < row or len(data) != step * height:
+        raise InputError(
+            f"a {width}x{height} {message.encoding} image cannot have {len(data)} bytes in rows of {step}; "
+            "it is truncated or mislabelled, so check the driver"
+        )
+    image = np.ndarray((height, width, channels), dtype, data, 0, (step, channels * dtype.itemsize, dtype.itemsize))
+    return image[..., 0] if channels == 1 else image

@@ -1,0 +1,128 @@
+"""Giving each depth frame the nearest frame of other streams, as early as the nearest is known.
+
+Depth leads: every depth frame comes out once and in order of arrival, with or without its partners.
+Nothing here depends on stamps rising, so a looped bag or a jump of simulated time needs no reset.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from statistics import median_low
+from typing import Any, NamedTuple
+
+MAX_WAITING = 32  # depth frames
+MAX_OFFERED = 16  # frames of each partner, which can be large
+
+# A partner reaches this share of the depth period. Over a half leaves room for jitter; under one
+# keeps a depth frame whose own partner was lost from taking the next frame's.
+_REACH = 0.65
+
+
+class Timed(NamedTuple):
+    """A message, with its stamp on the depth camera's clock."""
+
+    stamp_ns: int
+    arrival_ns: int
+    message: Any
+    size: tuple[int, int] = (0, 0)
+
+
+class Match(NamedTuple):
+    depth: Timed
+    partners: dict[str, Timed | None]
+
+
+class _Cadence:
+    """A stream's latest stamp and its last few intervals."""
+
+    def __init__(self, intervals: int) -> None:
+        self.latest_ns: int | None = None
+        self.intervals: deque[int] = deque(maxlen=intervals)
+
+    def add(self, stamp_ns: int) -> None:
+        if self.latest_ns is not None and stamp_ns >= self.latest_ns:
+            self.intervals.append(stamp_ns - self.latest_ns)
+        self.latest_ns = stamp_ns
+
+
+class Partner:
+    """A stream whose frames are offered to depth frames, each to at most one."""
+
+    def __init__(self, slop_ns: int, timeout_ns: int) -> None:
+        self.slop_ns, self.timeout_ns = slop_ns, timeout_ns
+        self.offered: deque[Timed] = deque(maxlen=MAX_OFFERED)
+        self.lost = False  # a depth frame has waited in vain, so the next ones need not
+        self._own, self._depth = _Cadence(2), _Cadence(5)
+
+    def add(self, frame: Timed) -> None:
+        self.offered.append(frame)
+        self._own.add(frame.stamp_ns)
+        if frame.stamp_ns >= (self._depth.latest_ns or 0) - self.timeout_ns:
+            self.lost = False
+
+    def see_depth(self, depth: Timed) -> None:
+        before, own = self._depth.latest_ns, self._own.latest_ns
+        if before is not None and own is not None and depth.stamp_ns < before < 2 * own - depth.stamp_ns:
+            self._own.latest_ns = None  # time went back, and this stream has yet to follow
+        self._depth.add(depth.stamp_ns)
+
+    def settled(self, depth: Timed, now_ns: int) -> bool:
+        """Whether waiting can no longer bring `depth` a nearer frame."""
+        if self.lost or self._none_nearer(depth):
+            return True
+        self.lost = now_ns - depth.arrival_ns >= self.timeout_ns and self._nearest(depth) is None
+        return now_ns - depth.arrival_ns >= self.timeout_ns
+
+    def take(self, depth: Timed) -> Timed | None:
+        """Remove and return the frame for `depth`. Those that arrived before it are of no more use."""
+        frame = self._nearest(depth)
+        while frame is not None and self.offered.popleft() is not frame:
+            pass
+        return frame
+
+    def _reach_ns(self) -> float:
+        period = median_low(self._depth.intervals or [0])
+        return min(self.slop_ns, _REACH * period) if period else self.slop_ns
+
+    def _nearest(self, depth: Timed) -> Timed | None:
+        frame = min(reversed(self.offered), key=lambda frame: abs(frame.stamp_ns - depth.stamp_ns), default=None)
+        return frame if frame is not None and abs(frame.stamp_ns - depth.stamp_ns) <= self._reach_ns() else None
+
+    def _none_nearer(self, depth: Timed) -> bool:
+        if self._own.latest_ns is None:
+            return False
+        behind_ns = depth.stamp_ns - self._own.latest_ns
+        period = min(self._own.intervals, default=0)
+        if behind_ns < 0 or (self.offered and behind_ns <= 0.4 * period):
+            return True
+        slower = period > 1.5 * max(self._depth.intervals, default=period)
+        return slower and period - behind_ns > self._reach_ns() + 0.02 * period
+
+
+class Pairer:
+    """Depth frames that wait for their partners."""
+
+    def __init__(self, partners: dict[str, Partner]) -> None:
+        self.partners = partners
+        self.waiting: deque[Timed] = deque()
+
+    def add(self, role: str, frame: Timed) -> None:
+        """Take a frame of `depth` or of a partner. Call `ready` afterwards."""
+        if role != "depth":
+            self.partners[role].add(frame)
+            return
+        self.waiting.append(frame)
+        for partner in self.partners.values():
+            partner.see_depth(frame)
+
+    def ready(self, now_ns: int, flush: bool = False) -> list[Match]:
+        """The depth frames that wait no longer; with `flush`, all of them."""
+        matches = []
+        while self.waiting:
+            depth = self.waiting[0]
+            settled = all(partner.settled(depth, now_ns) for partner in self.partners.values())
+            if not (settled or flush or len(self.waiting) > MAX_WAITING):
+                break
+            self.waiting.popleft()
+            matches.append(Match(depth, {role: partner.take(depth) for role, partner in self.partners.items()}))
+        return matches

@@ -1,0 +1,163 @@
+"""Which topic plays which role."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from difflib import get_close_matches
+
+from depth_sr_ros.config import Settings
+from depth_sr_ros.errors import InputError
+from depth_sr_ros.messages.fields import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
+from depth_sr_ros.messages.outputs import OUTPUT_TABLE
+
+#: The parameter that names each role's topic. The roles tf and tf_static have fixed topics.
+ROLE_PARAMETERS = {
+    "depth": "depth.topic",
+    "depth_info": "depth.info_topic",
+    "color": "color.topic",
+    "color_info": "color.info_topic",
+    "confidence": "confidence.topic",
+}
+
+_TRANSPORT = re.compile(r"/compressed(Depth)?$")
+_NEITHER = {"ir", "infra", "infrared", "ab", "amplitude", "intensity", "gray", "conf", "confidence", "noise", "status"}
+_NEITHER |= {"reflectivity", "truth", "groundtruth", "gt", "preview"}
+_DEPTH_WORDS = {"depth", "distance", "tof", "range"}
+_COLOR_WORDS = {"color", "colour", "rgb"}
+_DERIVED_WORDS = {"to", "aligned", "registered", "transformed"}
+
+
+def input_topics(settings: Settings) -> dict[str, str]:
+    """{role: topic} of everything that the Assembler takes."""
+    topics = {"depth": settings.depth_topic, "depth_info": settings.depth_info_topic or _info_of(settings.depth_topic)}
+    if settings.color_topic:
+        topics["color"] = settings.color_topic
+        topics["color_info"] = settings.color_info_topic or _info_of(settings.color_topic)
+    if settings.confidence_topic:
+        topics["confidence"] = settings.confidence_topic
+    return {**topics, "tf": "/tf", "tf_static": "/tf_static"}
+
+
+def with_topics(settings: Settings, topics: Mapping[str, str]) -> Settings:
+    """`settings` with the topics of some roles replaced."""
+    named = {ROLE_PARAMETERS[role].replace(".", "_"): topics[role] for role in ROLE_PARAMETERS if role in topics}
+    return replace(settings, **named)  # type: ignore[arg-type]
+
+
+def is_compressed(topic: str) -> bool:
+    """Whether image_transport's naming says so."""
+    return bool(_TRANSPORT.search(topic))
+
+
+def is_rectified(topic: str, setting: str) -> bool:
+    """What depth.rectified or color.rectified comes to. Only a topic's name can tell."""
+    words = _words(_TRANSPORT.sub("", topic).rpartition("/")[2])
+    return setting == "true" or (setting == "auto" and bool(words & {"rect", "rectified"}))
+
+
+def candidates(role: str, topics: Mapping[str, str]) -> list[str]:
+    """The topics among {topic: type} whose type and name suit a role."""
+    if role.endswith("_info"):
+        return [topic for topic in _of_type(role, topics) if "truth" not in _words(topic)]
+    images = _of_type(role, topics)
+    if role == "confidence":
+        return [topic for topic in images if _words(topic) & {"conf", "confidence", "amplitude"}]
+    images = [topic for topic in images if not _words(topic) & _NEITHER]
+    depths = [topic for topic in images if _looks_like_depth(topic)]
+    others = [topic for topic in images if topic not in depths]
+    return depths if role == "depth" else [topic for topic in others if _words(topic) & _COLOR_WORDS] or others
+
+
+def similar_topics(role: str, topic: str, topics: Mapping[str, str]) -> list[str]:
+    """A few topics that the user may have meant instead of `topic`."""
+    others = [other for other in candidates(role, topics) or _of_type(role, topics) if other != topic]
+    return get_close_matches(topic, others, 4, 0)
+
+
+def find_topics(topics: Mapping[str, str], settings: Settings | None = None, exclude: Collection[str] = ()) -> Settings:
+    """`settings` with its topics as they are spelt in {topic: type}; those left at their default are searched for.
+
+    A CameraInfo may stay unfound, because a calibration file can stand in for it.
+    """
+    settings = settings or Settings()
+    topics = {topic: kind for topic, kind in topics.items() if topic not in exclude}
+    found: dict[str, str] = {}
+    for role, named in input_topics(settings).items():
+        if role in ("depth", "color", "confidence"):
+            searching = named == input_topics(Settings()).get(role)
+            found[role] = _spelt(role, named, topics) or (_only(role, topics) if searching else "")
+            if not found[role]:
+                raise _undecided(f"there is no image topic {named}", role, _of_type(role, topics))
+        elif role.endswith("_info"):
+            found[role] = _find_info(role, getattr(settings, f"{role}_topic"), found[role[:-5]], topics, settings)
+    return with_topics(settings, found)
+
+
+def _find_info(role: str, named: str, image: str, topics: Mapping[str, str], settings: Settings) -> str:
+    spelt = _spelt(role, named or _info_of(image), topics)
+    if named and not spelt and not settings.calibration:
+        raise _undecided(f"there is no CameraInfo topic {named}", role, _of_type(role, topics))
+    if spelt or named:
+        return spelt or named
+    # Some drivers give the info another name in the same namespace.
+    beside = [info for info in candidates(role, topics) if _namespace(info) == _namespace(_info_of(image))]
+    other_words = _COLOR_WORDS if role == "depth_info" else _DEPTH_WORDS
+    beside = [info for info in beside if not (_words(info) - _words(image)) & other_words]
+    return beside[0] if len(beside) == 1 else _info_of(image)
+
+
+def _only(role: str, topics: Mapping[str, str]) -> str:
+    found = candidates(role, topics)
+    # A camera's own image serves better than its compressed copy, or one that the driver has registered.
+    found = [topic for topic in found if not (is_compressed(topic) and _TRANSPORT.sub("", topic) in found)]
+    if role == "depth":
+        found = [
+            topic for topic in found if re.sub("/compressed$", "/compressedDepth", topic) not in {*found} - {topic}
+        ]
+    found = [topic for topic in found if not _words(topic) & _DERIVED_WORDS] or found
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise _undecided(f"several topics could be the {role} image", role, found)
+    raise _undecided(f"no topic looks like a {role} image", role, _of_type(role, topics))
+
+
+def _undecided(cause: str, role: str, choices: list[str]) -> InputError:
+    flag = "--set confidence.topic=" if role == "confidence" else f"--{role.replace('_', '-')}-topic"
+    choices = [*choices, "none"] if role == "color" else choices
+    remedy = f"choose with {flag} among {', '.join(choices)}" if choices else "record or publish one"
+    return InputError(f"{cause}; {remedy}")
+
+
+def _spelt(role: str, name: str, topics: Mapping[str, str]) -> str:
+    """The topic of that name, whatever its leading slash."""
+    return next((topic for topic in _of_type(role, topics, True) if topic.lstrip("/") == name.lstrip("/")), "")
+
+
+def _of_type(role: str, topics: Mapping[str, str], own_outputs: bool = False) -> list[str]:
+    kinds = (CAMERA_INFO,) if role.endswith("_info") else (IMAGE, COMPRESSED_IMAGE)
+    own = () if own_outputs else tuple(f"/depth_sr/{output.topic}" for output in OUTPUT_TABLE)
+    return sorted(topic for topic, kind in topics.items() if kind in kinds and not topic.endswith(own))
+
+
+def _looks_like_depth(topic: str) -> bool:
+    """The last telling word decides, but in `depth_to_rgb` the first does."""
+    for segment in reversed(_TRANSPORT.sub("", topic).split("/")):
+        words = _words(re.split("_to_", segment)[0])
+        if words & (_DEPTH_WORDS | _COLOR_WORDS):
+            return bool(words & _DEPTH_WORDS)
+    return topic.endswith("/compressedDepth")
+
+
+def _words(topic: str) -> set[str]:
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", topic.replace("ToF", "tof"))}
+
+
+def _namespace(topic: str) -> str:
+    return topic[: topic.rfind("/") + 1]
+
+
+def _info_of(image: str) -> str:
+    return _namespace(_TRANSPORT.sub("", image)) + "camera_info"

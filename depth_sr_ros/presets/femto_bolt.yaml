@@ -1,0 +1,5 @@
+# Orbbec Femto Bolt, with orbbec_camera (OrbbecSDK_ROS2).
+depth:
+  topic: /camera/depth/image_raw
+color:
+  topic: /camera/color/image_raw

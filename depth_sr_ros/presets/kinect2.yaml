@@ -1,0 +1,5 @@
+# Microsoft Kinect v2, with kinect2_bridge, which must run with publish_tf.
+depth:
+  topic: /kinect2/sd/image_depth
+color:
+  topic: /kinect2/qhd/image_color

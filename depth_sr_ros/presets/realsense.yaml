@@ -1,0 +1,5 @@
+# RealSense D4xx, with realsense2_camera 4.55 or later.
+depth:
+  topic: /camera/camera/depth/image_rect_raw
+color:
+  topic: /camera/camera/color/image_raw

@@ -8,11 +8,15 @@ from depth_sr_ros.errors import SettingsError
 from depth_sr_ros.models.base import DepthModel
 from depth_sr_ros.models.catalogue import load_model
 from depth_sr_ros.models.checkpoint import ARCHITECTURES, architecture_class, architecture_of, own_tensors
+from depth_sr_ros.models.ducos.network import DuCos
 from depth_sr_ros.training.keys import build, build_kind, require_known
 from depth_sr_ros.training.objective import FastObjective, Objective
+from depth_sr_ros.training.paper_objectives import DuCosObjective, PcnnObjective, SrcnnObjective
 from depth_sr_ros.training.recipe import Recipe, Stage
 
-OBJECTIVES: dict[str, type[Objective]] = {"l1": Objective, "fast": FastObjective}
+OBJECTIVES: dict[str, type[Objective]] = {
+    "l1": Objective, "fast": FastObjective, "ducos": DuCosObjective, "srcnn": SrcnnObjective, "pcnn": PcnnObjective,
+}  # fmt: skip
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +36,8 @@ def initial_model(recipe: Recipe) -> DepthModel:
             raise SettingsError(f"init {recipe.init} shares no tensor with this model; use it as a distil.teacher")
         model.load_state_dict(shared, strict=False)
         log.info("%d of %d tensors start from %s", len(shared), len(shapes), recipe.init)
+    if isinstance(model, DuCos) and not (parent and parent.settings.get("prompt") == model.settings["prompt"]):
+        model.load_pretrained()
     return model
 
 

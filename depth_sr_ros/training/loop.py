@@ -42,7 +42,7 @@ def train(recipe: Recipe, out: str | Path) -> Path:
             _Run(recipe, folder, processes).finish()
         finally:
             folder.close()
-    return folder.file("best" if recipe.validation.sets else "last")
+    return folder.file("best" if folder.file("best").exists() else "last")
 
 
 class _Plan(NamedTuple):
@@ -58,8 +58,8 @@ class _Run:
         self.recipe, self.folder, self.processes = recipe, folder, processes
         self.writes = processes.rank == 0
         self.saved: dict[str, Any] | None = processes.from_first(folder.read_state() if self.writes else None)
-        self.bfloat16 = _uses_bfloat16(recipe, processes.device)
         self.model = initial_model(recipe).to(processes.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.bfloat16 = _uses_bfloat16(recipe, self.model.allows_bfloat16, processes.device)
         self.plans = [self._plan(number) for number in range(len(recipe.stages))]
         self.held_out = {
             name: HeldOut(settings, f"validation.sets.{name}", processes.device)
@@ -94,7 +94,9 @@ class _Run:
         if self.writes:
             self.folder.open(self.step)
             if self.recipe.init and not self.step:
-                self._validate()  # so that fine-tuning that only does harm leaves the start as the best
+                self._validate(
+                    Objective(self.model)
+                )  # so that fine-tuning that only does harm leaves the start as the best
         first, total = 0, sum(plan.steps for plan in self.plans)
         with tqdm(total=total, initial=self.step, unit="step", disable=None if self.writes else True) as bar:
             for number, plan in enumerate(self.plans):
@@ -105,6 +107,7 @@ class _Run:
     def _run_stage(self, number: int, done: int, bar: tqdm) -> None:
         stage, (batches, steps, lesson) = self.recipe.stages[number], self.plans[number]
         objective = lesson.objective
+        objective.freeze_others()
         self.model.train()
         if not done:
             torch.manual_seed(self.recipe.seed + number)
@@ -118,9 +121,9 @@ class _Run:
         for step, batch in enumerate(batches.over(range(done, steps), self.recipe.workers), done):
             tensors = forward(batch.to(self.processes.device))
             tensors["loss"].backward()
-            tensors["gradient"] = torch.nn.utils.clip_grad_norm_(optimisers.weights, stage.clip or math.inf, foreach=True)
+            tensors["norm"] = torch.nn.utils.clip_grad_norm_(optimisers.weights, stage.clip or math.inf, foreach=True)
             terms = self.processes.mean(tensors)
-            self._require_finite(terms["loss"] + terms["gradient"])
+            self._require_finite(terms["loss"] + terms["norm"])
             factor = stage.schedule.factor(step, steps)
             optimisers.step(factor)
             objective.update(terms)
@@ -134,7 +137,7 @@ class _Run:
                 self.folder.plot("train", {**terms, **objective.state, "loss": loss, "rate": rate}, self.step)
             if self.step % self.recipe.validation.every == 0 or step + 1 == steps:
                 if self.writes:
-                    self._validate(f", loss {sum(recent) / len(recent):.4g}")
+                    self._validate(objective, f", loss {sum(recent) / len(recent):.4g}")
                     self._save(number, objective, optimisers)
                 recent.clear()
 
@@ -147,11 +150,12 @@ class _Run:
                 "lower optimiser.rate, set clip, or check the data"
             )
 
-    def _validate(self, note: str = "") -> None:
+    def _validate(self, objective: Objective, note: str = "") -> None:
         self.model.eval()
+        refine = self.model.refine if objective.whole else objective.predict
         figures: list[float] = []
         for name, held_out in self.held_out.items():
-            scores, picture = held_out.score(self.model, self.bfloat16)
+            scores, picture = held_out.score(self.model, refine, self.bfloat16)
             self.folder.plot(f"validation_{name}", scores, self.step, picture)
             figures += scores.values()
             note += f"; {name} MAE {scores['mae']:.3f} RMSE {scores['rmse']:.3f}"
@@ -160,7 +164,7 @@ class _Run:
             score = sum(figures) / len(figures)
             self._require_finite(score)
             note += f"; mean {score:.4f} of bicubic's"
-            if score < self.best:
+            if objective.whole and score < self.best:
                 self.best, note = score, note + " (best)"
                 self.folder.write_checkpoint("best", self.model)
         log.info("step %d, %.0f s%s", self.step, time.monotonic() - self.started, note)
@@ -170,13 +174,16 @@ class _Run:
         self.folder.write_checkpoint("last", self.model)
         position = {"step": self.step, "stage": number, "best": self.best}
         self.folder.write_state(
-            position | {"model": own_tensors(self.model), "objective": objective.state, "optimisers": optimisers.state()}
+            position
+            | {"model": own_tensors(self.model), "objective": objective.state, "optimisers": optimisers.state()}
         )
 
 
-def _uses_bfloat16(recipe: Recipe, device: torch.device) -> bool:
+def _uses_bfloat16(recipe: Recipe, suits_model: bool, device: torch.device) -> bool:
     if recipe.precision != "auto":
         return recipe.precision == "bfloat16"
+    if not suits_model:
+        return False
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return torch.cpu._is_avx512_bf16_supported()

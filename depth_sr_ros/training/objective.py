@@ -24,10 +24,18 @@ class Objective:
 
     #: The architecture that it needs, if any.
     architecture = ""
+    #: False if it trains a part that the model's output does not use yet; that part is then what is validated.
+    whole = True
 
     def __init__(self, model: DepthModel) -> None:
         self.model = model
+        self.weights = [weight for weight in model.parameters() if weight.requires_grad]  # those that it trains
         self.state: dict[str, float] = {}  # saved with the run, and logged
+
+    def freeze_others(self) -> None:
+        self.model.requires_grad_(False)
+        for weight in self.weights:
+            weight.requires_grad_(True)
 
     def begin(self) -> None:
         """Change the weights before the stage's first step; not called when a stage resumes."""
@@ -74,7 +82,10 @@ class Lesson(nn.Module):
         terms = self.objective.terms(output, prepared, batch.truth)
         if self.teacher is not None:
             teacher_input = batch.prepared_by(self.teacher)
-            with torch.no_grad(), torch.autocast(device, torch.bfloat16, self.bfloat16 and self.teacher.allows_bfloat16):
+            with (
+                torch.no_grad(),
+                torch.autocast(device, torch.bfloat16, self.bfloat16 and self.teacher.allows_bfloat16),
+            ):
                 taught = self.teacher.refine(teacher_input, batch.guide).depth
             terms["teacher"] = self.objective.terms(output, prepared, taught)["loss"]
             terms["loss"] = torch.lerp(terms["loss"], terms["teacher"], self.weight)

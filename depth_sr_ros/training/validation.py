@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from depth_sr_ros.errors import SettingsError
-from depth_sr_ros.models.base import DepthModel
+from depth_sr_ros.models.base import DepthModel, Prediction
 from depth_sr_ros.models.filling import fill_holes
 from depth_sr_ros.training.batches import Batch, Batches
 from depth_sr_ros.training.objective import known_mean
@@ -16,6 +18,8 @@ from depth_sr_ros.training.sources import open_source
 
 _SEED = (0, 0)  # training's seeds have a stage number from 1 in second place
 _BATCH = 4
+
+Refine = Callable[[tuple[Tensor, ...], Tensor], Prediction]
 
 
 def _bicubic(batch: Batch) -> Tensor:
@@ -44,13 +48,13 @@ class HeldOut:
             raise SettingsError(f"{where} has no truth that differs from its input; give it other data")
 
     @torch.no_grad()
-    def score(self, model: DepthModel, bfloat16: bool) -> tuple[dict[str, float], Tensor]:
+    def score(self, model: DepthModel, refine: Refine, bfloat16: bool) -> tuple[dict[str, float], Tensor]:
         """MAE and RMSE as fractions of bicubic's, and a picture (3 x H x W, 0 to 1) of the first samples."""
         depths = []
         for batch in self._batches:
             prepared = batch.prepared_by(model)
             with torch.autocast(batch.truth.device.type, torch.bfloat16, bfloat16):
-                depths.append(model.refine(prepared, batch.guide).depth)
+                depths.append(refine(prepared, batch.guide).depth)
         errors = [_errors(depth, batch.truth) for depth, batch in zip(depths, self._batches, strict=True)]
         mae, rmse = (torch.stack(errors).sum(0) / self._baseline).tolist()
         return {"mae": mae, "rmse": rmse}, _picture(self._batches[0], depths[0])

@@ -1,0 +1,52 @@
+"""How DuCos and FMPN enlarge depth and bring it to the network's units, and back."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from torch import Tensor
+from torch.nn import functional
+
+from depth_sr_ros.models.filling import fill_holes
+
+Scaling = Literal["range", "local"]
+NORMALISATIONS = {"range": "minimum to maximum of the frame", "local": "local mean and contrast"}
+
+_CONTRAST_FLOOR = 0.002  # of the frame's range, so that a flat wall's rounding is not magnified
+
+
+class Scaled(NamedTuple):
+    """Enlarged depth, B x 1 x H x W, with what it takes to undo the scaling."""
+
+    bicubic: Tensor  # metres
+    values: Tensor  # the network's input
+    unit: Tensor  # metres per unit of `values`; it may be B x 1 x 1 x 1
+    span: Tensor  # the frame's range in metres, B x 1 x 1 x 1
+
+    def metres(self, output: Tensor) -> Tensor:
+        """A network's output in metres."""
+        return self.bicubic + (output.float() - self.values) * self.unit
+
+
+def enlarge(image: Tensor, size: tuple[int, int]) -> Tensor:
+    """Pillow's bicubic, which the papers use. Torch gives that kernel only when asked to antialias."""
+    return functional.interpolate(image, size, mode="bicubic", antialias=True)
+
+
+def box_mean(image: Tensor, side: int) -> Tensor:
+    return functional.avg_pool2d(image, side, 1, side // 2, count_include_pad=False)
+
+
+def scale_depth(depth: Tensor, size: tuple[int, int], scaling: Scaling) -> Scaled:
+    """Fill, enlarge and scale depth (B x 1 x h x w, 0 where invalid)."""
+    depth = fill_holes(depth)
+    near = depth.amin((2, 3), keepdim=True)
+    span = depth.amax((2, 3), keepdim=True) - near
+    depth = (depth - near) / span.clamp(min=1e-30)
+    enlarged = enlarge(depth, size)
+    if scaling == "range":
+        return Scaled(near + enlarged * span, enlarged, span, span)
+    detail = depth - box_mean(depth, 3)
+    contrast = box_mean(box_mean(detail.abs(), 3), 3) * 2 + _CONTRAST_FLOOR
+    contrast = functional.interpolate(contrast, size, mode="bilinear")
+    return Scaled(near + enlarged * span, enlarge(detail, size) / contrast, contrast * span, span)

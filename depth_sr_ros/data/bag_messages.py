@@ -11,11 +11,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from depth_sr_ros.geometry.camera import Camera
 from depth_sr_ros.geometry.transforms import quaternion_of
-
-IMAGE = "sensor_msgs/msg/Image"
-COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
-CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
-TRANSFORMS = "tf2_msgs/msg/TFMessage"
+from depth_sr_ros.messages.fields import CAMERA_INFO, IMAGE, TF_MESSAGE, header_fields, image_fields, info_fields
 
 # These messages have kept one wire format through every ROS 2 release.
 STORE = get_typestore(Stores.ROS2_JAZZY)
@@ -44,42 +40,18 @@ def _field(description: Any, value: Any) -> Any:
         value = [0] * length if node == Nodetype.ARRAY else []
     if element[0] == Nodetype.NAME:
         return [build(element[1], each) for each in value]
-    if isinstance(value, (bytes, memoryview)):
-        return np.frombuffer(value, np.uint8)
     return np.asarray(value, element[1][0]).ravel()
 
 
-def header(frame_id: str, stamp_ns: int) -> dict[str, Any]:
-    """The fields of a std_msgs/Header."""
-    return {"frame_id": frame_id, "stamp": {"sec": stamp_ns // 10**9, "nanosec": stamp_ns % 10**9}}
-
-
-def image_message(pixels: np.ndarray, frame_id: str, stamp_ns: int, encoding: str = "") -> Any:
+def image_message(pixels: np.ndarray, frame_id: str, stamp_ns: int) -> Any:
     """An Image of uint8 RGB or grey, uint16 or float32 pixels."""
-    data = np.ascontiguousarray(pixels).reshape(len(pixels), -1).view(np.uint8)
-    fields = {"height": pixels.shape[0], "width": pixels.shape[1], "step": data.shape[1], "data": data}
-    encoding = encoding or _ENCODINGS[pixels.dtype.name, pixels.ndim]
-    return build(IMAGE, {"header": header(frame_id, stamp_ns), "encoding": encoding, **fields})
+    encoding = _ENCODINGS[pixels.dtype.name, pixels.ndim]
+    return build(IMAGE, image_fields(pixels, encoding, header_fields(stamp_ns, frame_id)))
 
 
 def info_message(camera: Camera, frame_id: str, stamp_ns: int) -> Any:
     """The CameraInfo that describes `camera`."""
-    fx, fy, cx, cy = camera.projection or (camera.fx, camera.fy, camera.cx, camera.cy)
-    if camera.fisheye:
-        model, terms = "equidistant", 4
-    else:
-        model, terms = ("rational_polynomial", 8) if len(camera.distortion) > 5 else ("plumb_bob", 5)
-    fields = {
-        "header": header(frame_id, stamp_ns),
-        "width": camera.width,
-        "height": camera.height,
-        "distortion_model": model,
-        "d": [*camera.distortion, *[0.0] * (terms - len(camera.distortion))],
-        "k": camera.matrix,
-        "r": np.eye(3),
-        "p": [fx, 0, cx, 0, 0, fy, cy, 0, 0, 0, 1, 0],
-    }
-    return build(CAMERA_INFO, fields)
+    return build(CAMERA_INFO, info_fields(camera, header_fields(stamp_ns, frame_id)))
 
 
 def transform_message(parent: str, child: str, child_to_parent: Sequence[float] | np.ndarray, stamp_ns: int) -> Any:
@@ -89,8 +61,8 @@ def transform_message(parent: str, child: str, child_to_parent: Sequence[float] 
         "translation": dict(zip("xyz", map(float, matrix[:3, 3]), strict=True)),
         "rotation": dict(zip("xyzw", quaternion_of(matrix), strict=True)),
     }
-    stamped = {"header": header(parent, stamp_ns), "child_frame_id": child, "transform": transform}
-    return build(TRANSFORMS, {"transforms": [stamped]})
+    stamped = {"header": header_fields(stamp_ns, parent), "child_frame_id": child, "transform": transform}
+    return build(TF_MESSAGE, {"transforms": [stamped]})
 
 
 def is_static(topic: str) -> bool:

@@ -13,11 +13,12 @@ from typing import Any
 
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from depth_sr_ros.data.bag_messages import STORE, TRANSFORMS, build
+from depth_sr_ros.data.bag_messages import STORE, build
 from depth_sr_ros.data.bag_salvage import Channel, decompress, unpack_file
 from depth_sr_ros.data.bag_storage import Storage, open_storage
 from depth_sr_ros.data.recording import Entry, Recording
 from depth_sr_ros.errors import InputError
+from depth_sr_ros.messages.fields import TF_MESSAGE
 from depth_sr_ros.yaml_files import read_yaml
 
 _FILE_NAME = re.compile(r"[^.].*\.(mcap|db3|bag)(\.zstd|\.active)?")
@@ -108,7 +109,7 @@ class Bag(Recording):
 
 def _ros2_name(kind: str) -> str:
     kind = kind.replace("/", "/msg/") if kind.count("/") == 1 else kind
-    return TRANSFORMS if kind == "tf/msg/tfMessage" else kind
+    return TF_MESSAGE if kind == "tf/msg/tfMessage" else kind
 
 
 @lru_cache(maxsize=64)

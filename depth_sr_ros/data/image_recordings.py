@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from depth_sr_ros.data import bag_messages
 from depth_sr_ros.data.bag_messages import image_message, info_message, transform_message
 from depth_sr_ros.data.bags import natural_order
 from depth_sr_ros.data.images import read_color, read_depth, read_depth_counts, read_pixels
@@ -19,6 +18,7 @@ from depth_sr_ros.errors import InputError
 from depth_sr_ros.frame import Frame
 from depth_sr_ros.geometry.calibration import Calibration, read_calibration
 from depth_sr_ros.geometry.camera import Camera
+from depth_sr_ros.messages.fields import CAMERA_INFO, IMAGE, TF_MESSAGE
 
 DEPTH, DEPTH_INFO = "/depth/image_raw", "/depth/camera_info"
 COLOR, COLOR_INFO = "/color/image_raw", "/color/camera_info"
@@ -39,9 +39,9 @@ class _PlannedRecording(Recording):
         super().__init__(name)
         self._plan = plan
         self.counts = dict(Counter(topic for topic, _, _ in plan))
-        kinds = dict.fromkeys((DEPTH_INFO, COLOR_INFO), bag_messages.CAMERA_INFO)
-        kinds |= dict.fromkeys(("/tf", "/tf_static"), bag_messages.TRANSFORMS)
-        self.topics = {topic: kinds.get(topic, bag_messages.IMAGE) for topic in self.counts}
+        kinds = dict.fromkeys((DEPTH_INFO, COLOR_INFO), CAMERA_INFO)
+        kinds |= dict.fromkeys(("/tf", "/tf_static"), TF_MESSAGE)
+        self.topics = {topic: kinds.get(topic, IMAGE) for topic in self.counts}
 
     def messages(self, topics: Collection[str]) -> Iterator[Entry]:
         return ((topic, make(), time_ns) for topic, make, time_ns in self._plan if topic in topics)

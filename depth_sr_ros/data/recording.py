@@ -6,7 +6,7 @@ import logging
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from depth_sr_ros.data.bag_messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TRANSFORMS
+from depth_sr_ros.messages.fields import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TF_MESSAGE
 
 Entry = tuple[str, Any, int]  # topic, message, time of recording in nanoseconds
 
@@ -26,7 +26,7 @@ class Recording:
 
     def __iter__(self) -> Iterator[Entry]:
         """Every image, camera info and transform."""
-        kinds = IMAGE, COMPRESSED_IMAGE, CAMERA_INFO, TRANSFORMS
+        kinds = IMAGE, COMPRESSED_IMAGE, CAMERA_INFO, TF_MESSAGE
         return self.messages([topic for topic, kind in self.topics.items() if kind in kinds])
 
     def note(self, text: str) -> None:

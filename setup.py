@@ -12,7 +12,7 @@ EXTRAS = {
         "open3d-cpu>=0.18; sys_platform == 'linux' and platform_machine == 'x86_64'",
         "open3d>=0.18; (sys_platform != 'linux' or platform_machine != 'x86_64') and python_version < '3.12'",
     ],
-    "train": ["scikit-image", "tensorboard"],
+    "train": ["h5py", "scikit-image", "tensorboard"],
 }
 
 setup(
@@ -47,7 +47,7 @@ setup(
         "opencv-contrib-python-headless>=4.8",
         "pillow>=9",
         "pyyaml>=5.4",
-        "rosbags>=0.11,<0.12",
+        "rosbags>=0.11.9,<0.12",
         "safetensors>=0.4",
         "torch>=2.3",
         "tqdm",
@@ -63,6 +63,7 @@ setup(
         "console_scripts": [
             "depth-sr = depth_sr_ros.cli.main:main",
             "depth_sr_node = depth_sr_ros.ros.node:main",
+            "depth_sr_rviz = depth_sr_ros.ros.rviz:main",
         ]
     },
     zip_safe=False,

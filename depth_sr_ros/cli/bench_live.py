@@ -1,0 +1,116 @@
+"""`depth-sr bench --live`: the node measured over DDS, against the generated camera at 30 Hz."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from depth_sr_ros.cli.play import positive_number
+from depth_sr_ros.config import Settings
+from depth_sr_ros.errors import InputError
+from depth_sr_ros.files import replacing
+
+if TYPE_CHECKING:
+    from depth_sr_ros.data.recording import Recording
+
+_SETTLE_S = 2.0
+_SCENE_FRAMES = 60
+
+
+def _size(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"([1-9]\d*)x([1-9]\d*)", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 640x480")
+    return int(match[1]), int(match[2])
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("with --live")
+    group.add_argument("--seconds", type=positive_number, default=20.0, help="How long to measure (default 20)")
+    group.add_argument("--depth-size", type=_size, default=(160, 120), metavar="WxH", help="Default 160x120")
+    group.add_argument("--color-size", type=_size, default=(640, 480), metavar="WxH", help="Default 640x480")
+    group.add_argument(
+        "--subscribe", choices=("depth", "cloud", "both"), default="depth", help="The outputs to take (default depth)"
+    )
+    group.add_argument("--best-effort", action="store_true", help="Subscribe as Nav2 and MoveIt do")
+    group.add_argument("--dds-profile", type=Path, metavar="XML", help="A Fast DDS profile for the node alone")
+    group.add_argument("--faults", action="store_true", help="A soak test: a fault every 5 s, for at least 150 s")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Reads --model, --device, --threads and --json as well. The status is 1 if a soak test stalled."""
+    if arguments.dds_profile and not arguments.dds_profile.is_file():
+        raise InputError(f"{arguments.dds_profile} does not exist; give a profile such as config/fastdds.xml")
+    common = Settings(device=arguments.device, threads=arguments.threads)
+    settings = [replace(common, model=model) for model in arguments.model or [common.model]]
+
+    from depth_sr_ros.evaluation.bench import hardware
+
+    recording = _camera(arguments.depth_size, arguments.color_size)
+    runs = [_measure(recording, each, arguments) for each in settings]
+    if arguments.json:
+        options = "seconds", "depth_size", "color_size", "subscribe", "best_effort", "dds_profile", "device", "threads"
+        conditions = {name: getattr(arguments, name) for name in options}
+        document = {"version": 1, "hardware": hardware(), **conditions, "runs": runs}
+        with replacing(arguments.json) as partial:
+            partial.write_text(json.dumps(document, indent=2, default=str).replace(": NaN", ": null") + "\n")
+    return int(any(run.get("soak", {}).get("stalls") for run in runs))
+
+
+def _camera(depth_size: tuple[int, int], color_size: tuple[int, int]) -> Recording:
+    from depth_sr_ros.data.moving_scene import RIG, render_frames
+    from depth_sr_ros.data.recordings import generated_recording
+    from depth_sr_ros.geometry.camera import Camera
+
+    def resized(camera: Camera | None, width: int, height: int) -> Camera:
+        """The same horizontal view, with square pixels."""
+        assert camera
+        focal = camera.fx * width / camera.width
+        return Camera(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2, camera.distortion)
+
+    rig = replace(RIG, depth=resized(RIG.depth, *depth_size), color=resized(RIG.color, *color_size))
+    return generated_recording(frame for frame, _ in render_frames(_SCENE_FRAMES, rig=rig))
+
+
+def _measure(recording: Recording, settings: Settings, arguments: argparse.Namespace) -> dict[str, Any]:
+    from depth_sr_ros.messages.topics import find_topics
+    from depth_sr_ros.ros.dds import PROFILE_VARIABLE
+    from depth_sr_ros.ros.live import live_run
+    from depth_sr_ros.ros.monitor import CLOUD, DEPTH
+    from depth_sr_ros.ros.soak import soak
+
+    outputs = {"depth": [DEPTH], "cloud": [CLOUD], "both": [DEPTH, CLOUD]}[arguments.subscribe]
+    environment = {PROFILE_VARIABLE: str(arguments.dds_profile)} if arguments.dds_profile else {}
+    figures: dict[str, Any] = {"model": settings.model}
+    with live_run(recording, find_topics(recording.topics, settings), environment) as live:
+        for output in outputs:
+            live.monitor.watch(output, reliable=not arguments.best_effort)
+        figures["first_output_s"] = live.wait_for(outputs[0])
+        print(f"node     {live.process.log()[0]}", flush=True)
+        live.play(_SETTLE_S)
+        start_s = time.monotonic()
+        if arguments.faults:
+            figures["soak"] = soak(live, outputs[0], arguments.seconds)
+        else:
+            live.play(arguments.seconds)
+        end_s = time.monotonic()
+        timings = {output: live.timing(output, start_s, end_s) for output in outputs}
+        figures["resident_mb"] = live.process.resident_mb()
+        figures["cloud_points"] = max((cloud.width * cloud.height for cloud in live.monitor.newest(CLOUD)), default=0)
+
+    for output, timing in timings.items():
+        print(f"~/{output}" + (f", {figures['cloud_points']:,} points" if output == CLOUD else ""))
+        print(*timing.lines(), sep="\n")
+    print(f"start    first output after {figures['first_output_s']:.1f} s")
+    print(f"memory   {figures['resident_mb']:.0f} MB resident")
+    if arguments.faults:
+        print(
+            "soak     {faults} faults, {stalls} stalls; the longest wait for an output was {longest_wait_s:.2f} s, "
+            "after '{longest_wait_after}'\n         {resident_warm_mb:.0f} MB after warm-up, "
+            "{resident_last_mb:.0f} MB at the end, {resident_most_mb:.0f} MB at most".format(**figures["soak"])
+        )
+    return {**figures, "outputs": {output: timing._asdict() for output, timing in timings.items()}}

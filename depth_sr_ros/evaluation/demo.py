@@ -1,0 +1,89 @@
+"""The demo's verdict: what the live node published, beside bicubic's result for the same frames."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from depth_sr_ros.config import Settings
+from depth_sr_ros.data.image_recordings import TRUTH
+from depth_sr_ros.data.recording import Recording
+from depth_sr_ros.data.recordings import pairs
+from depth_sr_ros.errors import InputError
+from depth_sr_ros.evaluation import metrics
+from depth_sr_ros.frame import Result
+from depth_sr_ros.messages.fields import stamp_ns
+from depth_sr_ros.messages.images import decode_depth
+from depth_sr_ros.pipeline import Pipeline
+from depth_sr_ros.pipeline.preview import colorize
+
+_PANEL_WIDTH = 640
+
+
+def compare(
+    recording: Recording, settings: Settings, outputs: Mapping[int, np.ndarray]
+) -> tuple[list[str], np.ndarray]:
+    """Lines to print and an RGB picture, for the node's depth by recorded stamp."""
+    baseline = Pipeline(replace(settings, model="bicubic", temporal_enabled=False))
+    results = [
+        baseline.process(pair.decode(), {"depth_m", "input_depth_m", "rgb"})
+        for pair in takewhile(lambda pair: pair.stamp_ns <= max(outputs), pairs(recording, settings))
+        if pair.stamp_ns in outputs
+    ]
+    if not results:
+        raise InputError(f"the stamps of {recording.name} are out of order; score it with `depth-sr eval`")
+    name, last = Path(settings.model).name, results[-1]
+    truths = _truths(recording, outputs) if TRUTH in recording.topics else {}
+    frames = [(outputs[r.stamp_ns], r.depth_m, truths[r.stamp_ns]) for r in results if r.stamp_ns in truths]
+    if frames:
+        lines = _errors(name, *(np.concatenate(images) for images in zip(*frames, strict=True)))
+    else:
+        known = np.isfinite(outputs[last.stamp_ns]).mean()
+        lines = [f"depth    on {known:.0%} of the view; there is no truth here, but `depth-sr eval` scores without it"]
+    return lines, _picture(name, outputs[last.stamp_ns], last)
+
+
+def _truths(recording: Recording, outputs: Mapping[int, np.ndarray]) -> dict[int, np.ndarray]:
+    messages = (message for _, message, _ in recording.messages([TRUTH]))
+    return {
+        stamp: cv2.resize(decode_depth(message), outputs[stamp].shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        for message in takewhile(lambda message: stamp_ns(message) <= max(outputs), messages)
+        if (stamp := stamp_ns(message)) in outputs
+    }
+
+
+def _errors(name: str, depth_m: np.ndarray, bicubic_m: np.ndarray, truth_m: np.ndarray) -> list[str]:
+    # On the pixels that both cover, so that masking buys neither a better figure.
+    common_m = np.where(np.isfinite(depth_m) & np.isfinite(bicubic_m), truth_m, np.nan)
+    width = max(len(name), len("bicubic"))
+    return [
+        f"{title:8} {model:{width}}  MAE {metrics.mae(image, common_m) * 1e3:5.1f} mm  "
+        f"RMSE {metrics.rmse(image, common_m) * 1e3:5.1f} mm  covers {metrics.coverage(image, truth_m):.1%}"
+        for title, model, image in (("error", name, depth_m), ("", "bicubic", bicubic_m))
+    ]
+
+
+def _picture(name: str, depth_m: np.ndarray, baseline: Result) -> np.ndarray:
+    assert baseline.depth_m is not None and baseline.input_depth_m is not None
+    known_m = depth_m[np.isfinite(depth_m)]
+    near_m, far_m = np.percentile(known_m, [1, 99]) if known_m.size else (0.0, 1.0)
+    rgb = np.zeros((*depth_m.shape, 3), np.uint8) if baseline.rgb is None else baseline.rgb
+    depths = ("ToF, registered", baseline.input_depth_m), ("bicubic", baseline.depth_m), (name, depth_m)
+    panels = [_panel("colour", rgb), *(_panel(title, colorize(image, near_m, far_m)) for title, image in depths)]
+    return np.vstack([np.hstack(panels[:2]), np.hstack(panels[2:])])
+
+
+def _panel(title: str, rgb: np.ndarray) -> np.ndarray:
+    """A titled copy, enlarged by a whole factor if it is small."""
+    factor = math.ceil(_PANEL_WIDTH / rgb.shape[1])
+    panel = cv2.resize(rgb, None, fx=factor, fy=factor, interpolation=cv2.INTER_NEAREST)
+    (width, height), _ = cv2.getTextSize(title, cv2.FONT_HERSHEY_SIMPLEX, 0.8, 2)
+    panel[: height + 20, : width + 20] = 24
+    cv2.putText(panel, title, (10, height + 8), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (255, 255, 255), 2, cv2.LINE_AA)
+    return panel

@@ -1,0 +1,34 @@
+"""Which of the shipped Fast DDS profiles the node gets, if any."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+_OLD, _NEW = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
+
+#: Fast DDS 3 renamed it. The ROS 2 wheels, which set no ROS_DISTRO, are Jazzy.
+PROFILE_VARIABLE = _OLD if os.environ.get("ROS_DISTRO", "jazzy") in ("humble", "iron", "jazzy") else _NEW
+
+SEGMENT_BYTES = 64 * 2**20  # as the profiles have it
+
+
+def has_own_profile(environment: Mapping[str, str]) -> bool:
+    """Whether the user has chosen transports already, or another middleware."""
+    return (
+        any(environment.get(name) for name in (_OLD, _NEW, "FASTDDS_BUILTIN_TRANSPORTS"))
+        or any(Path(f"DEFAULT_{name}_PROFILES.xml").exists() for name in ("FASTRTPS", "FASTDDS"))
+        or "fastrtps" not in (environment.get("RMW_IMPLEMENTATION") or "fastrtps")
+    )
+
+
+def has_room() -> bool:
+    """Whether shared memory holds the segment with room to spare. A container's has 64 MB by default."""
+    return shutil.disk_usage("/dev/shm").free > 1.5 * SEGMENT_BYTES
+
+
+def profile_name(environment: Mapping[str, str]) -> str:
+    """The file in config/ that suits the environment."""
+    return "fastdds_localhost.xml" if environment.get("ROS_LOCALHOST_ONLY") == "1" else "fastdds.xml"

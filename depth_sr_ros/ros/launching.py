@@ -1,0 +1,112 @@
+"""What the launch files share. It runs on the system's Python, so it needs only ROS 2 and PyYAML."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ament_index_python import get_package_share_directory
+from launch.actions import DeclareLaunchArgument, LogInfo
+from launch.conditions import evaluate_condition_expression
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from depth_sr_ros.config import PARAMETERS, settings_from
+from depth_sr_ros.presets import belongs_to_ros, read_parameters, resolve
+from depth_sr_ros.ros import dds
+from depth_sr_ros.yaml_files import parse_yaml
+
+PACKAGE = "depth_sr_ros"
+
+#: Declared, under the spelling of the command line's flags. Every parameter is taken by its own name too.
+_DECLARED = {
+    PARAMETERS[name].name: name
+    for name in ("camera", "model", "device", "calibration")
+    + ("depth.topic", "depth.info_topic", "color.topic", "color.info_topic")
+}
+_GROUPS = tuple({name.partition(".")[0] + "." for name in PARAMETERS if "." in name})
+
+
+def declare_arguments(*, rviz: bool) -> list[Any]:
+    """An argument that is left out stays unset, so that it hides no value of the preset or the file."""
+    described = {argument: PARAMETERS[name].metadata["help"] for argument, name in _DECLARED.items()}
+    described |= {
+        "params_file": "A parameter file; it outranks the preset, and any NAME:=VALUE outranks it",
+        "namespace": "The node's namespace",
+        "use_sim_time": "Take the time from /clock",
+    }
+    return [
+        *(DeclareLaunchArgument(name, default_value="", description=text) for name, text in described.items()),
+        DeclareLaunchArgument("rviz", default_value=str(rviz).lower(), description="Open RViz"),
+        DeclareLaunchArgument("respawn", default_value="false", description="Start the node again if it exits"),
+    ]
+
+
+def given_parameters(context: Any) -> dict[str, Any]:
+    """The values of `params_file` and of the arguments, by dotted name.
+
+    The file is read here because ROS 2 ignores, in silence, a block that names the node in another namespace.
+    """
+    arguments: Mapping[str, str] = context.launch_configurations
+    node = "/" + "/".join(filter(None, f"{arguments.get('ros_namespace') or ''}/{arguments['namespace']}".split("/")))
+    values = {}
+    if arguments["params_file"]:
+        path = Path(arguments["params_file"]).expanduser()
+        values = read_parameters(path, node=f"{node.rstrip('/')}/depth_sr", keep_ros=True)
+    for argument, text in arguments.items():
+        name = _DECLARED.get(argument, argument)
+        if (name in PARAMETERS or name.startswith(_GROUPS)) and text:
+            is_text = name not in PARAMETERS or isinstance(PARAMETERS[name].default, str)
+            values[name] = text if is_text else parse_yaml(text)
+    if arguments["use_sim_time"]:
+        values["use_sim_time"] = _is_true(context, "use_sim_time")
+    return values
+
+
+def node_actions(context: Any, values: Mapping[str, Any]) -> list[Any]:
+    """The node, and RViz if it is asked for. A mistake in `values` raises before anything starts."""
+    ours = {name: value for name, value in values.items() if not belongs_to_ros(name)}
+    resolve(ours)
+    typed = settings_from(ours).values()
+    parameters = {name: typed.get(name, value) for name, value in values.items()}
+    config = Path(get_package_share_directory(PACKAGE)) / "config"
+    common = {"package": PACKAGE, "namespace": context.launch_configurations["namespace"] or None, "output": "screen"}
+
+    actions, environment = [], {}
+    if not dds.has_own_profile(context.environment):
+        if dds.has_room():
+            environment[dds.PROFILE_VARIABLE] = str(config / dds.profile_name(context.environment))
+        else:
+            actions.append(LogInfo(msg="/dev/shm is too small for the DDS profile; give a container --ipc=host"))
+    actions.append(
+        Node(
+            executable="depth_sr_node",
+            name="depth_sr",
+            parameters=[{name: _literal(value) for name, value in parameters.items() if value != []}],
+            additional_env=environment,
+            respawn=_is_true(context, "respawn"),
+            respawn_delay=2.0,
+            **common,
+        )
+    )
+    if _is_true(context, "rviz"):
+        actions.append(
+            Node(
+                executable="depth_sr_rviz",
+                arguments=[str(config / "depth_sr.rviz")],
+                parameters=[{"use_sim_time": values.get("use_sim_time", False)}],
+                **common,
+            )
+        )
+    return actions
+
+
+def _is_true(context: Any, argument: str) -> bool:
+    return evaluate_condition_expression(context, [LaunchConfiguration(argument)])
+
+
+def _literal(value: Any) -> Any:
+    """launch_ros reads bare text as YAML, which would turn a file called 010 into the number 8."""
+    return ParameterValue(value, value_type=str) if isinstance(value, str) else value

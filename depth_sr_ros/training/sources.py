@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from depth_sr_ros.data.bag_samples import BagSource
 from depth_sr_ros.data.sample import Source
 from depth_sr_ros.data.synthetic import Generated
 from depth_sr_ros.training.keys import build_kind
@@ -12,6 +13,7 @@ from depth_sr_ros.training.keys import build_kind
 #: `data.kind` -> what to call with the other keys of `data`, which are checked against its annotations.
 KINDS: dict[str, Callable[..., Source]] = {
     "generated": Generated,
+    "bag": BagSource,
 }
 
 

@@ -1,0 +1,116 @@
+"""Score models on a bag or a folder, beside bicubic, with or without truth."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from depth_sr_ros.cli.numbers import within
+from depth_sr_ros.cli.options import add_settings_arguments, settings_from_arguments
+from depth_sr_ros.config import Settings
+from depth_sr_ros.errors import InputError, SettingsError
+from depth_sr_ros.files import replacing
+
+if TYPE_CHECKING:
+    from depth_sr_ros.evaluation.scores import Comparison, Scores
+
+_DEFAULT_SCALE = 4.0
+_CROSS_SCALES = [1.5, 2.7, 3.4, 5.3, 11.6]
+
+
+def _scales(text: str) -> list[float]:
+    return _CROSS_SCALES if text == "cross" else [within(float, 1, 32)(part) for part in text.split(",")]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="BAG_OR_FOLDER", help="a bag, recorded images, or a paper's set")
+    parser.add_argument(
+        "--model", action="append", dest="models", metavar="MODEL", help="may be repeated (default: fast)"
+    )
+    parser.add_argument(
+        "--truth-topic",
+        default="",
+        metavar="TOPIC",
+        help="depth in the rectified colour view (default: a topic named truth or gt); none scores without",
+    )
+    parser.add_argument(
+        "--scale",
+        type=_scales,
+        action="extend",
+        help="without truth, the reduction (default: 4); a paper's set takes several, as 4,8,16 or cross",
+    )
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures and settings")
+    parser.add_argument("--report", type=Path, metavar="HTML", help="write a page with curves and pictures")
+    add_settings_arguments(parser, model=False)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    settings = settings_from_arguments(arguments)
+    outputs = [path for path in (arguments.json, arguments.report) if path]
+    for path in outputs:
+        if path.is_dir() or path.resolve() == arguments.source.resolve() or outputs.count(path) > 1:
+            raise InputError(f"cannot write {path}: it is a folder, the input or another output; name a new file")
+    with ExitStack() as stack:
+        partials = {path: stack.enter_context(replacing(path)) for path in outputs}
+        for partial in partials.values():
+            partial.touch()  # so that a folder that cannot be written shows before the long part
+        scores = _score(arguments, settings)
+
+        from depth_sr_ros.evaluation.report import report
+        from depth_sr_ros.evaluation.tables import as_text
+
+        if arguments.json:
+            partials[arguments.json].write_text(scores.as_json(), encoding="utf-8")
+        if arguments.report:
+            partials[arguments.report].write_text(report(scores), encoding="utf-8", errors="replace")
+    print(as_text(scores))
+
+
+def _score(arguments: argparse.Namespace, settings: Settings) -> Scores:
+    from tqdm import tqdm
+    from tqdm.contrib.logging import logging_redirect_tqdm
+
+    from depth_sr_ros.evaluation.paper_sets import is_paper_set
+    from depth_sr_ros.evaluation.scores import BASELINE
+
+    named = arguments.models or [settings.model]
+    models = [*(model for model in dict.fromkeys(named) if model != BASELINE), BASELINE]
+    begin = _begin_paper_set if is_paper_set(arguments.source) else _begin_recording
+    scores, comparisons, total = begin(arguments, settings, models)
+    with logging_redirect_tqdm():
+        for comparison in tqdm(comparisons, total=total, unit="frame", disable=None, leave=False):
+            scores.add(comparison, keep_images=bool(arguments.report))
+    return scores
+
+
+def _begin_paper_set(
+    arguments: argparse.Namespace, settings: Settings, models: list[str]
+) -> tuple[Scores, Iterator[Comparison], int]:
+    from depth_sr_ros.evaluation.paper_sets import paper_comparisons, paper_files
+    from depth_sr_ros.evaluation.scores import Scores
+    from depth_sr_ros.upsampler import Upsampler
+
+    files, scales = paper_files(arguments.source), list(dict.fromkeys(arguments.scale or [_DEFAULT_SCALE]))
+    loaded = {model: Upsampler.load(model, settings.device, settings.threads) for model in models}
+    used = {"device": settings.device, "threads": settings.threads, "scales": scales}
+    scores = Scores(str(arguments.source), "papers", models, used, scales=[scale for scale in scales for _ in files])
+    return scores, (each for scale in scales for each in paper_comparisons(files, scale, loaded)), len(scores.scales)
+
+
+def _begin_recording(
+    arguments: argparse.Namespace, settings: Settings, models: list[str]
+) -> tuple[Scores, Iterator[Comparison], int]:
+    from depth_sr_ros.data.recordings import open_recording
+    from depth_sr_ros.evaluation.scoring import begin_scoring
+
+    scale, *more = arguments.scale or [_DEFAULT_SCALE]
+    if more:
+        raise SettingsError("a recording is scored at one --scale; give one number")
+    recording = open_recording(arguments.source)
+    scores, comparisons = begin_scoring(recording, settings, models, arguments.truth_topic, scale)
+    if arguments.scale and scores.reference == "truth":
+        raise SettingsError("--scale is for scoring without truth; leave it out, or add --truth-topic none")
+    return scores, comparisons, recording.counts[scores.settings["depth.topic"]]

@@ -14,6 +14,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from depth_sr_ros import __version__
+from depth_sr_ros.dependencies import explain_missing
 from depth_sr_ros.errors import DepthSrError
 
 COMMANDS = (
@@ -42,11 +43,14 @@ def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     words = sys.argv[1:] if argv is None else list(argv)
-    arguments = _parser(words).parse_args(words)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("depth_sr_ros").setLevel(logging.INFO)
     try:
+        arguments = _parser(words).parse_args(words)
         return arguments.run(arguments) or 0
+    except ModuleNotFoundError as error:
+        print("depth-sr:", explain_missing(error), file=sys.stderr)
+        return 1
     except (DepthSrError, OSError) as error:
         print("depth-sr:", *str(error).splitlines(), file=sys.stderr)
         return 1

@@ -1,0 +1,1 @@
+"""Generated training scenes: flat layers and ray-cast rooms, seeded and cached on disk."""

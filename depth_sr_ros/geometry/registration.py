@@ -1,0 +1,142 @@
+"""From the ToF's raw image to a grid that is aligned with the rectified colour view.
+
+Points are thrown forward into a z-buffer, which only says roughly how far each cell's surface is.
+Each cell then looks back along its own ray into the raw image, so edges keep sub-pixel positions.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from depth_sr_ros import kernels
+from depth_sr_ros.errors import CalibrationError
+from depth_sr_ros.geometry import lens
+from depth_sr_ros.geometry.camera import IDENTITY, Camera, Rig
+
+#: Stands for "nothing here" where a minimum is taken; unlike infinity it survives arithmetic.
+FAR_M = 1e9
+_PARALLAX_PX = 0.75  # two depths are different surfaces if the baseline moves them this far apart
+_WIDEST_RAY = 4.0
+
+
+class Registered(NamedTuple):
+    """Maps on the aligned grid, 1 x 1 x h x w. Depths are Z in the colour frame."""
+
+    depth_m: Tensor  # 0 where unknown
+    support: Tensor  # the share of each cell that valid pixels cover
+    nearest_m: Tensor  # the nearest point that fell into each cell, or FAR_M
+    ceiling_m: Tensor | None  # beside a near surface, farther depth would lie in its occlusion shadow
+
+
+def fill_small_holes(depth_m: Tensor) -> Tensor:
+    """Fill isolated holes of up to 3x3 pixels from their rims."""
+    wanted = kernels.small_holes(depth_m == 0).float()
+    for _ in range(2):
+        valid = torch.sign(depth_m)
+        share = kernels.box_mean(valid, 3)
+        mean = kernels.box_mean(depth_m, 3).div_(share.clamp(min=0.05))
+        depth_m = torch.addcmul(depth_m, mean, (share > 0.05) * wanted.sub_(valid).relu_())
+    return depth_m
+
+
+def _is_aligned(rig: Rig, view: Camera) -> bool:
+    depth = rig.depth
+    if depth.distorted or depth.width > view.width or not np.allclose(rig.depth_to_color, IDENTITY, atol=1e-5):
+        return False
+    return np.allclose(depth.matrix, view.resized(depth.width, depth.height).matrix, rtol=0, atol=0.02)
+
+
+def _pinhole_around(camera: Camera) -> Camera:
+    """An undistorted view of the same density that holds all of `camera`'s rays, with a margin."""
+    rays = lens.rays(camera)[..., :2].reshape(-1, 2).clip(-_WIDEST_RAY, _WIDEST_RAY)
+    if np.isnan(rays).all():
+        raise CalibrationError("the depth camera's distortion terms cannot be inverted; calibrate the camera")
+    low, high = np.nanmin(rays, 0), np.nanmax(rays, 0)
+    focal = min(camera.fx, 2048 / float((high - low).max() + 1e-6))
+    width, height = ((high - low) * focal + 9).astype(int).tolist()
+    return Camera(width, height, focal, focal, *(4 - low * focal).tolist())
+
+
+class Registration:
+    """The tables for one rig and view. `grid` has about the ToF's own density, and at most the view's."""
+
+    def __init__(self, rig: Rig, view: Camera, device: torch.device | str = "cpu", grid: Camera | None = None) -> None:
+        def table(planes: np.ndarray) -> Tensor:
+            return torch.from_numpy(np.ascontiguousarray(planes.transpose(2, 0, 1), np.float32))[None].to(device)
+
+        depth = rig.depth
+        self.aligned = grid is None and _is_aligned(rig, view)
+        if self.aligned:
+            self.grid = view.resized(depth.width, depth.height)
+            return
+        shrink = min(1.0, (depth.fx * depth.fy / (view.fx * view.fy)) ** 0.5)
+        self.grid = grid or view.resized(*(max(1, round(side * shrink)) for side in (view.width, view.height)))
+        rotation, translation = rig.matrix[:3, :3], rig.matrix[:3, 3]
+        self._parallax = float(np.linalg.norm(translation)) * depth.fx
+
+        # Forward: (u z, v z, z) = depth * table + offset, on the grid with a border of one cell.
+        bordered = replace(self.grid, cx=self.grid.cx + 1.5, cy=self.grid.cy + 1.5).matrix
+        rays = lens.rays(depth)
+        self._has_ray = table(np.isfinite(rays[..., :1])) if depth.distorted else None
+        self._forward = table(np.nan_to_num(rays) @ (bordered @ rotation).T)
+        self._forward_offset = table((bordered @ translation)[None, None])
+
+        # Backward: (x z, y z, z) / cell depth = table + offset / cell depth, in an undistorted ToF image.
+        pinhole = _pinhole_around(depth) if depth.distorted else depth
+        self._backward = table(lens.rays(self.grid) @ (pinhole.matrix @ rotation.T).T)
+        self._backward_offset = table((pinhole.matrix @ rotation.T @ -translation)[None, None])
+        self._lens = None
+        if depth.distorted:
+            # Shifted, so that the zeros beyond the table's edge land outside the image.
+            self._lens = table(np.nan_to_num(lens.distortion_map(depth, pinhole)).clip(-1e4, 1e4) + 2)
+
+    def _z_buffer(self, depth_m: Tensor) -> Tensor:
+        """The nearest point in each cell of the bordered grid."""
+        valid = torch.sign(depth_m)
+        shift = (valid * self._parallax).div_(depth_m.clamp(min=1e-6))
+        farthest = kernels.box_max(depth_m, 3).clamp_(min=1e-6).reciprocal_().mul_(self._parallax)
+        # A pixel that mixes two surfaces would land in the gap between them and pass for a third.
+        between = torch.minimum(kernels.box_max(shift, 3).sub_(shift), shift.sub_(farthest))
+        points = torch.addcmul(self._forward_offset, self._forward, depth_m)
+        z = points[:, 2:]
+        unusable = (between > _PARALLAX_PX).logical_or_(torch.minimum(z, depth_m) < 1e-6)
+        z.masked_fill_(unusable, FAR_M)
+        height, width = self.grid.shape
+        places = points[:, :2].div_(z)
+        column, row = places[:, 0].clamp_(0, width + 1).int(), places[:, 1].clamp_(0, height + 1).int()
+        cells = depth_m.new_full(((height + 2) * (width + 2),), FAR_M)
+        cells.scatter_reduce_(0, column.add_(row, alpha=width + 2).flatten().long(), z.flatten(), "amin")
+        return cells.view(1, 1, height + 2, width + 2)[:, :, 1:-1, 1:-1].contiguous()
+
+    def __call__(self, depth_m: Tensor) -> Registered:
+        """Register raw Z depth, 1 x 1 x h x w with 0 where invalid."""
+        if self.aligned:
+            valid = torch.sign(depth_m)
+            return Registered(depth_m, valid, torch.add(depth_m, 1 - valid, alpha=FAR_M), None)
+        if self._has_ray is not None:
+            depth_m = depth_m * self._has_ray
+        nearest_m = self._z_buffer(depth_m)
+        guess_m = kernels.box_min(nearest_m, 3)
+        inverse = guess_m.reciprocal()
+        seen = torch.addcmul(self._backward, self._backward_offset, inverse)
+        places = seen[:, :2].div_(seen[:, 2:].clamp_(min=1e-3)).clamp_(-8, 2e4)
+        if self._lens is not None:
+            places = kernels.sample(self._lens, places[:, :1], places[:, 1:]).sub_(2)
+        x, y = places[:, :1], places[:, 1:]
+        support = kernels.sample(torch.sign(depth_m), x, y)
+        found_m = kernels.sample(depth_m, x, y).div_(support.clamp(min=1e-3))
+        found_m = (
+            found_m.sub_(self._backward_offset[:, 2:]).div_(self._backward[:, 2:].clamp(min=1e-3)).clamp_(min=1e-6)
+        )
+
+        # Looking back past a nearer surface finds that surface, which is not in this cell.
+        disagreement = found_m.reciprocal().sub_(inverse).mul_(self._parallax)
+        support.mul_((disagreement < _PARALLAX_PX).logical_and_(guess_m < FAR_M).logical_and_(support > 0.25))
+        unseen = (disagreement < -_PARALLAX_PX).logical_and_(nearest_m == FAR_M)
+        ceiling_m = guess_m.mul_(1.1).masked_fill_(unseen.logical_not_(), FAR_M)
+        return Registered(found_m.mul_(torch.sign(support)), support, nearest_m, ceiling_m)

@@ -1,0 +1,142 @@
+"""The image operations with two bodies: OpenCV on a CPU, torch on a GPU and in exported graphs.
+
+Images are float32 tensors, B x C x H x W, unless a docstring says otherwise. Each body is also
+callable by itself, as `kernel.opencv` and `kernel.torch`, and the tests hold the two equal.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+SMALL_HOLE = 3
+
+
+def on_host(image: Tensor) -> bool:
+    """Whether a tensor's values can be read at no cost, and outside any graph."""
+    return image.is_cpu and not image.requires_grad and not torch.compiler.is_compiling()
+
+
+class _Kernel:
+    def __init__(self, opencv: Callable[..., Tensor], in_torch: Callable[..., Tensor]) -> None:
+        self.opencv, self.torch = opencv, in_torch
+
+    def __call__(self, image: Tensor, *arguments: Any) -> Tensor:
+        return (self.opencv if on_host(image) else self.torch)(image, *arguments)
+
+
+def _each_plane(operation: Callable[..., np.ndarray]) -> Callable[..., Tensor]:
+    def run(image: Tensor, *arguments: Any) -> Tensor:
+        planes = [operation(plane, *arguments) for plane in image.numpy().reshape(-1, *image.shape[2:])]
+        joined = planes[0] if len(planes) == 1 else np.stack(planes)
+        return torch.from_numpy(joined.reshape(*image.shape[:2], *planes[0].shape))
+
+    return run
+
+
+def _resizer(flag: int, mode: str) -> _Kernel:
+    return _Kernel(
+        _each_plane(lambda plane, size: cv2.resize(plane, (size[1], size[0]), interpolation=flag)),
+        lambda image, size: functional.interpolate(image, size, mode=mode),
+    )
+
+
+def _padded(image: Tensor, side: int) -> Tensor:
+    return functional.pad(image, [side // 2] * 4, mode="replicate")
+
+
+#: (image, (H, W)): resample by pixel centres, with no antialiasing.
+cubic = _resizer(cv2.INTER_CUBIC, "bicubic")
+linear = _resizer(cv2.INTER_LINEAR, "bilinear")
+
+#: (image, side): over a square window of odd side. Borders repeat.
+box_mean = _Kernel(
+    _each_plane(lambda plane, side: cv2.blur(plane, (side, side), borderType=cv2.BORDER_REPLICATE)),
+    lambda image, side: functional.avg_pool2d(_padded(image, side), side, 1),
+)
+box_min = _Kernel(
+    _each_plane(lambda plane, side: cv2.erode(plane, np.ones((side, side), np.uint8))),
+    lambda image, side: -functional.max_pool2d(-image, side, 1, side // 2),
+)
+box_max = _Kernel(
+    _each_plane(lambda plane, side: cv2.dilate(plane, np.ones((side, side), np.uint8))),
+    lambda image, side: functional.max_pool2d(image, side, 1, side // 2),
+)
+
+#: (image): the median of each 3x3 window.
+median3 = _Kernel(
+    _each_plane(lambda plane: cv2.medianBlur(plane, 3)),
+    lambda image: _padded(image, 3).unfold(2, 3, 1).unfold(3, 3, 1).flatten(-2).median(-1).values,
+)
+
+
+def _nearest_opencv(plane: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    rows, columns = (nearest_indices(old, new) for old, new in zip(plane.shape, size, strict=True))
+    return plane.take(columns, 1).take(rows, 0)
+
+
+def nearest_indices(old: int, new: int) -> np.ndarray:
+    """For each of `new` pixels along an axis, the one of `old` that holds its centre."""
+    return (2 * np.arange(new) + 1) * old // (2 * new)
+
+
+def _nearest_torch(image: Tensor, size: tuple[int, int]) -> Tensor:
+    for axis, new in zip((2, 3), size, strict=True):
+        image = image.index_select(
+            axis, (2 * torch.arange(new, device=image.device) + 1) * image.shape[axis] // (2 * new)
+        )
+    return image
+
+
+#: (image, (H, W)): each pixel takes the value of the one that holds its centre.
+nearest = _Kernel(_each_plane(_nearest_opencv), _nearest_torch)
+
+
+def _sample_opencv(image: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return _each_plane(lambda plane: cv2.remap(plane, x.numpy()[0, 0], y.numpy()[0, 0], cv2.INTER_LINEAR))(image)
+
+
+def _sample_torch(image: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    height, width = image.shape[2:]
+    places = torch.stack([(2 * x[0] + 1) / width - 1, (2 * y[0] + 1) / height - 1], -1)
+    return functional.grid_sample(image, places, align_corners=False)
+
+
+#: (image, x, y): bilinear samples at finite pixel positions, each 1 x 1 x H x W. Outside the image is 0.
+sample = _Kernel(_sample_opencv, _sample_torch)
+
+
+def _small_holes_opencv(holes: np.ndarray) -> np.ndarray:
+    count, labels = cv2.connectedComponents(holes.view(np.uint8))
+    places = np.flatnonzero(holes)
+    owners = labels.ravel()[places]
+    small = np.bincount(owners, minlength=count) <= SMALL_HOLE**2
+    places, owners = places[small[owners]], owners[small[owners]]
+    for coordinate in np.divmod(places, holes.shape[1]):
+        member = np.zeros(count, int)
+        np.maximum.at(member, owners, coordinate)
+        small[owners[member[owners] - coordinate >= SMALL_HOLE]] = False
+    found = np.zeros(holes.shape, bool)
+    found.ravel()[places] = small[owners]
+    return found
+
+
+def _small_holes_torch(holes: Tensor) -> Tensor:
+    rows, columns = torch.meshgrid(
+        [torch.arange(n, device=holes.device).float() for n in holes.shape[2:]], indexing="ij"
+    )
+    extremes = torch.stack([rows, columns, -rows, -columns])[None].masked_fill(~holes, -torch.inf)
+    # No path inside a 3x3 hole needs over four steps, so a hole still that small after five is whole.
+    for _ in range(2 * SMALL_HOLE - 1):
+        extremes = functional.max_pool2d(extremes, 3, 1, 1).masked_fill(~holes, -torch.inf)
+    return holes & ((extremes[:, :2] + extremes[:, 2:]).amax(1, keepdim=True) < SMALL_HOLE)
+
+
+#: (holes, a boolean 1 x 1 x H x W): the 8-connected holes that fit in 3x3 pixels.
+small_holes = _Kernel(_each_plane(_small_holes_opencv), _small_holes_torch)

@@ -1,0 +1,19 @@
+# The shipped `fast`. Generating its scenes needs Open3D and scikit-image, and 3.2 GB of cache.
+model: {architecture: fast}
+threads: 1
+store: float16
+data: {kind: generated, seed: 0, scenes: 2000, rooms: 1200, scales: [1, 16], tof_share: 0.65, real_share: 0.5}
+validation:
+  every: 1000
+  sets:
+    clean: {count: 48, crop: 256, data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, tof_share: 0}}
+    white: {count: 48, crop: 256, data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, tof_share: 1, real_share: 0}}
+    real: {count: 48, crop: 256, data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, tof_share: 1, real_share: 1}}
+stages:
+  - steps: 12000
+    batch: 12
+    crop: 128
+    clip: 1
+    objective: {kind: fast}
+    optimiser: {kind: muon, rate: 0.008, adam_rate: 0.0015, momentum: 0.92, weight_decay: 0.02}
+    schedule: {warmup: 50, hold: 0.2, final: 0.45}

@@ -1,0 +1,62 @@
+"""Choosing a device, a precision and a number of threads, from features and never from a race."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+from pathlib import Path
+
+import cv2
+import torch
+
+from depth_sr_ros.errors import ModelError
+
+_log = logging.getLogger(__name__)
+_NVIDIA_DRIVER_FILES = (Path("/proc/driver/nvidia/version"), Path("/etc/nv_tegra_release"))
+_DEFAULT_THREADS = 4
+
+
+def _why_no_cuda() -> str:
+    if torch.version.cuda is None:
+        return f"torch {torch.__version__} is a CPU-only build; install a CUDA build"
+    return f"torch {torch.__version__} finds no usable GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES"
+
+
+def choose_device(name: str) -> torch.device:
+    """`auto`, `cpu`, `cuda` or `cuda:N`. Only `auto` may end up on the CPU unasked."""
+    if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9]\d?))?", name):
+        raise ModelError(f"there is no device {name!r}; choose auto, cpu, cuda or cuda:N")
+    if name == "cpu":
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        if name != "auto":
+            raise ModelError(f"device {name} was asked for, but {_why_no_cuda()}, or choose device cpu")
+        if any(path.exists() for path in _NVIDIA_DRIVER_FILES):
+            _log.warning("This machine has an NVIDIA GPU, but the model runs on the CPU: %s", _why_no_cuda())
+        return torch.device("cpu")
+    index = int(name.partition(":")[2] or 0)
+    if index >= torch.cuda.device_count():
+        raise ModelError(f"there is no {name}; choose from cuda:0 to cuda:{torch.cuda.device_count() - 1}")
+    return torch.device("cuda", index)
+
+
+def device_name(device: torch.device) -> str:
+    return f"{device} ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else "cpu"
+
+
+def has_bfloat16() -> bool:
+    """Whether the processor multiplies bfloat16 itself; emulating it is slower than float32."""
+    native = torch.cpu._is_avx512_bf16_supported() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return native and torch.backends.mkldnn.is_available()
+
+
+def use_threads(threads: int) -> int:
+    """Give torch `threads`, or for 0 at most four of those it has, and return the number.
+
+    OpenCV gets one: its calls here are short, and its pool would fight torch's spinning workers.
+    """
+    threads = min(threads, os.cpu_count() or 1) or min(torch.get_num_threads(), _DEFAULT_THREADS)
+    torch.set_num_threads(threads)
+    cv2.setNumThreads(1)
+    return threads

@@ -1,0 +1,34 @@
+"""The loss of `fast` and `accurate`."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from depth_sr_ros.models.base import Prediction
+
+#: Confidence is the probability that a pixel is within this share of the true depth.
+TOLERANCE = 0.02
+
+
+def loss(prediction: Prediction, prepared: tuple[Tensor, ...], truth: Tensor) -> Tensor:
+    """Each crop's errors over those of its enlarged input, plus the confidence's cross-entropy."""
+    known = truth.isfinite().float()
+    truth = truth.nan_to_num(0, 0, 0)
+    share = known.mean((1, 2, 3)).clamp(min=1e-6)
+
+    def mean(image: Tensor) -> Tensor:
+        return image.mean((1, 2, 3)) / share
+
+    error = (prediction.depth - truth) * known
+    # The floor keeps a crop with nothing to mend from outweighing the others.
+    baseline = mean(((prepared[0] - truth) * known).square()).sqrt() + 0.003 * mean(truth) + 1e-9
+    total = (((mean(error.square()) + 1e-14).sqrt() + 3 * mean(error.abs())) / baseline).mean()
+    if prediction.confidence is None:
+        return total
+    some = (..., slice(None, None, 3), slice(None, None, 3))  # a ninth of the pixels, from every place in a cell
+    right = (error.detach()[some].abs() < TOLERANCE * truth[some]).float()
+    # A run that has diverged must reach the trainer as a non-finite loss, not as an exception here.
+    confidence = torch.nan_to_num(prediction.confidence[some]).clamp(1e-6, 1 - 1e-6)
+    return total + 0.5 * functional.binary_cross_entropy(confidence, right, known[some])

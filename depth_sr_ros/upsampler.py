@@ -1,0 +1,82 @@
+"""Aligned depth and colour in, dense depth out."""
+
+from __future__ import annotations
+
+import os
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from depth_sr_ros.config import MAX_PIXELS, MAX_SIDE
+from depth_sr_ros.errors import InputError
+from depth_sr_ros.models.base import Prediction
+from depth_sr_ros.runtime.base import Runner
+from depth_sr_ros.runtime.loading import load_runner
+from depth_sr_ros.runtime.transfer import as_tensor
+
+
+def checked_depth(depth_m: np.ndarray) -> np.ndarray:
+    """`depth_m` as float32, or an error that says what is wrong with it."""
+    depth_m = np.asarray(depth_m)
+    if depth_m.ndim != 2 or depth_m.dtype.kind != "f":
+        raise InputError(f"depth must be floating-point metres, H x W, not {depth_m.dtype} {depth_m.shape}; convert it")
+    _check_size("depth", depth_m)
+    return depth_m.astype(np.float32, copy=False)
+
+
+def checked_rgb(rgb: np.ndarray) -> np.ndarray:
+    """`rgb` as uint8 H x W x 3, or an error that says what is wrong with it."""
+    rgb = np.asarray(rgb)
+    if rgb.dtype != np.uint8 or rgb.ndim < 2 or rgb.shape[2:] not in ((), (1,), (3,)):
+        raise InputError(f"colour must be uint8, H x W x 3 or H x W, not {rgb.dtype} {rgb.shape}; convert it")
+    _check_size("colour", rgb)
+    return rgb if rgb.shape[2:] == (3,) else np.dstack([rgb] * 3)
+
+
+def _check_size(name: str, image: np.ndarray) -> None:
+    height, width = image.shape[:2]
+    if not 0 < height * width <= MAX_PIXELS or max(height, width) > MAX_SIDE:
+        raise InputError(
+            f"the {name} image is {width}x{height}; give one of 1 to {MAX_PIXELS:,} pixels and at most {MAX_SIDE} a side"
+        )
+
+
+class Upsampler:
+    """A model on a device. Make one with `Upsampler.load`, and call it from one thread at a time."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self.device, self.description, self.uses_guide = runner.device, runner.description, runner.uses_guide
+
+    @classmethod
+    def load(cls, model: str | os.PathLike[str] = "fast", device: str = "auto", threads: int = 0) -> Upsampler:
+        """Load a model by name, or a checkpoint or ONNX file by path.
+
+        `threads` sets torch's CPU threads for the whole process; 0 takes up to four.
+        """
+        return cls(load_runner(os.fspath(model), device, threads))
+
+    def predict(self, depth_m: Tensor, guide: Tensor | None, size: tuple[int, int]) -> Prediction:
+        """Depth and, if the model has it, confidence of `size` (H, W), from tensors on `device`.
+
+        `depth_m` is 1 x 1 x h x w with 0 where invalid, and `guide` uint8 1 x H x W x 3 or None.
+        """
+        with torch.inference_mode():
+            return self._runner(depth_m, guide if self.uses_guide else None, size)
+
+    def __call__(self, depth_m: np.ndarray, rgb: np.ndarray) -> np.ndarray:
+        """Dense float32 metres of `rgb`'s size; all NaN only if no input pixel is valid.
+
+        `depth_m` is metres along Z, NaN or 0 where invalid, of any size, and covers the same view
+        as `rgb`, which is uint8, H x W x 3 or H x W.
+        """
+        depth_m, rgb = checked_depth(depth_m), checked_rgb(rgb)
+        depth = as_tensor(depth_m).nan_to_num(0, 0, 0).clamp_(min=0)
+        if not depth.any():
+            return np.full(rgb.shape[:2], np.nan, np.float32)
+        guide = as_tensor(rgb).to(self.device)[None]
+        dense = self.predict(depth.to(self.device)[None, None], guide, (rgb.shape[0], rgb.shape[1])).depth
+        # Ringing beside a tall edge must not pass through zero, which would read as invalid.
+        nearest_m = float(depth.masked_fill(depth == 0, torch.inf).min())
+        return dense[0, 0].clamp(min=nearest_m / 2).cpu().numpy()

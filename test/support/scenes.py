@@ -1,0 +1,51 @@
+"""Scenes with known answers."""
+
+import cv2
+import numpy as np
+
+from depth_sr_ros.data.casting import Solid, cast, measure
+from depth_sr_ros.data.sensor import Sensor
+from depth_sr_ros.frame import Frame
+from depth_sr_ros.geometry.camera import Camera, Rig
+
+
+def make_camera(width, height, distortion=(), focal=0.8, **more):
+    return Camera(width, height, focal * width, focal * width, (width - 1) / 2, (height - 1) / 2, distortion, **more)
+
+
+def make_rig(depth=(160, 120), color=(640, 480), baseline_m=0.05, distortion=(), turn=(0, 0, 0)):
+    """Two cameras of focal length 0.8 of their width; `distortion` is the ToF's, `turn` a rotation vector."""
+    depth_to_color = np.eye(4)
+    depth_to_color[:3, :3] = cv2.Rodrigues(np.array(turn, float))[0]
+    depth_to_color[0, 3] = baseline_m
+    return Rig(make_camera(*depth, distortion), make_camera(*color), depth_to_color)
+
+
+def wall(distance_m=3.0, **more):
+    return Solid((0, 0, distance_m + 0.5), (50, 50, 0.5), (0.3, 0.45, 0.8), **more)
+
+
+def capture(solids, rig, sensor=None, seed=0, stamp_ns=0):
+    """A frame and its truth. With no `sensor`, depth is exact and sampled at pixel centres."""
+    if sensor:
+        depth_m = measure(solids, rig, sensor, np.random.default_rng(seed))
+    else:
+        depth_m = cast(solids, rig.depth, rig.matrix)[0]
+    rgb = cast(solids, rig.color)[1] if rig.color else None
+    return Frame(depth_m, rgb, rig, stamp_ns), cast(solids, rig.view())[0]
+
+
+def box_scene(rig=None, box_x_m=0.0, noise=0.0, seed=0, stamp_ns=0):
+    """A 0.5 x 0.4 m box at 1 m before a wall at 3 m, each of one colour. Noise also brings mixed pixels."""
+    box = Solid((box_x_m, 0, 1.001), (0.25, 0.2, 0.001), (0.9, 0.35, 0.2))
+    sensor = Sensor(noise=noise, shot=0, multipath=0) if noise else None
+    return capture([wall(), box], rig or make_rig(), sensor, seed, stamp_ns)
+
+
+def box_figures(depth_m, truth_m):
+    """Leaving out an eighth on each side: the share with depth, and the share of that over 2% off."""
+    height, width = truth_m.shape
+    centre = np.s_[height // 8 : -(height // 8), width // 8 : -(width // 8)]
+    error = np.abs(depth_m[centre] / truth_m[centre] - 1)
+    known = np.isfinite(error)
+    return float(known.mean()), float((error[known] > 0.02).mean())

@@ -138,10 +138,10 @@ class Assembler:
             try:
                 rig = self._rig(match, flush)
             except CalibrationError as error:
-                self._geometry_problem = str(error)
                 mendable = len(self._held) <= MAX_HELD and self._now_ns - match.depth.arrival_ns < HOLD_NS
                 if mendable and not flush and not self._outdated(match):
                     break
+                self._geometry_problem = str(error)
                 self._dropped += 1
             else:
                 self._geometry_problem = ""
@@ -204,7 +204,9 @@ class Assembler:
         streams = [self._streams[role] for role in ("depth", "color") if role in self._streams]
         both = len(streams) == 2 and all(stream.accepted.live(now_ns) for stream in streams)
         offset_s = (streams[1].lead_ns - streams[0].lead_ns) / 1e9 if both else None
-        problems = [*self._input_problems(now_ns, topics or {}), *self._pairing_problems(now_ns, offset_s)]
+        taken = {stream.topic for stream in self._streams.values()}
+        others = {topic: kind for topic, kind in (topics or {}).items() if topic not in taken}
+        problems = [*self._input_problems(now_ns, others), *self._pairing_problems(now_ns, offset_s)]
         return Status(
             streams={role: stream.summary(now_ns) for role, stream in self._streams.items()},
             pairs=self._pairs.count,

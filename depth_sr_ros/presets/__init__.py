@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,9 +52,14 @@ def matching_presets(topics: Collection[str]) -> list[str]:
     return [name for name in preset_names() if matches(load_preset(name).values)]
 
 
-def read_parameters(path: str | Path) -> dict[str, Any]:
-    """The values of a ROS 2 parameter file, or of a plain mapping of parameters, by dotted name."""
-    return _validated(_dotted(_node_block(read_yaml(path), path), path), path)
+def read_parameters(path: str | Path, node: str = "", keep_ros: bool = False) -> dict[str, Any]:
+    """The values of a ROS 2 parameter file, or of a plain mapping of parameters, by dotted name.
+
+    `node` is the full name that picks among several nodes. `keep_ros` keeps use_sim_time and its kind.
+    """
+    values = _dotted(_node_block(read_yaml(path), path, node), path)
+    ours = _validated(values, path)
+    return values if keep_ros else ours
 
 
 def resolve(values: Mapping[str, Any]) -> Settings:
@@ -74,17 +80,18 @@ def belongs_to_ros(name: str) -> bool:
     return name.startswith(_ROS_OWN)
 
 
-def _node_block(document: Mapping[str, Any], path: str | Path) -> Mapping[str, Any]:
-    """What the file gives a node called depth_sr, in any namespace; failing that, its only node."""
+def _node_block(document: Mapping[str, Any], path: str | Path, node: str = "") -> Mapping[str, Any]:
+    """What the file gives to `node`, or else to a depth_sr in any namespace, on top of what it gives to all."""
     blocks = _blocks(document, "")
     if not blocks:
         return document
-    shared = [node for node in blocks if node.endswith("*")]
-    named = [node for node in blocks if node not in shared]
-    ours = [node for node in named if node.endswith("/depth_sr")] or ([] if shared else named)
+    shared = [name for name in blocks if name.endswith("*") and fnmatchcase(node or name, name)]
+    ours = [name for name in blocks if name == node] or [name for name in blocks if name.endswith("/depth_sr")]
     if len(ours) > 1:
-        raise SettingsError(f"{path} has parameters for {' and '.join(ours)}; keep one node in it")
-    return {name: value for node in shared + ours for name, value in _dotted(blocks[node], path).items()}
+        raise SettingsError(f"{path} has parameters for {' and '.join(ours)}; name the namespace, or keep one node")
+    if not shared + ours:
+        raise SettingsError(f"{path} has parameters only for {', '.join(blocks)}; put them under /** or depth_sr")
+    return {key: value for name in shared + ours for key, value in _dotted(blocks[name], path).items()}
 
 
 def _blocks(tree: Mapping[str, Any], node: str) -> dict[str, Any]:

@@ -1,0 +1,93 @@
+"""A subscription that follows its publishers' type and QoS, whoever starts first."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from rclpy.callback_groups import CallbackGroup
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+try:
+    from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
+except ImportError:  # Humble
+    from rclpy.qos_event import PublisherEventCallbacks, SubscriptionEventCallbacks
+
+__all__ = ["MatchedSubscription", "PublisherEventCallbacks"]
+
+
+class _Terms(NamedTuple):
+    type_name: str
+    reliable: bool = True
+    latched: bool = False
+
+
+class MatchedSubscription:
+    """Call `refresh` a few times a second.
+
+    It is reliable wherever the publishers allow, because best effort loses most large images on an untuned DDS.
+    `types` is {type name: class}, the likeliest first. With `latched`, it also asks for what was published before.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        topic: str,
+        types: Mapping[str, type],
+        callback: Callable[[Any], None],
+        *,
+        latched: bool = False,
+        depth: int = 5,
+        group: CallbackGroup | None = None,
+    ) -> None:
+        self.topic = topic
+        self.foreign_type = ""  # what the publishers send, if it is none of `types`
+        self._node, self._types, self._callback = node, types, callback
+        self._latched, self._depth, self._group = latched, depth, group
+        self._subscriptions: dict[_Terms, Any] = {}
+        self.refresh()
+
+    def refresh(self) -> None:
+        wanted = self._offered() or set(self._subscriptions)
+        if not wanted and not self.foreign_type:
+            wanted = {_Terms(next(iter(self._types)))}
+        retyped = len({terms.type_name for terms in (*wanted, *self._subscriptions)}) > 1
+        for terms in set(self._subscriptions) - wanted:
+            self._node.destroy_subscription(self._subscriptions.pop(terms))
+        if not retyped:  # DDS refuses a second type until the executor has let go of the first
+            for terms in wanted - set(self._subscriptions):
+                self._subscriptions[terms] = self._subscribe(terms)
+
+    def close(self) -> None:
+        while self._subscriptions:
+            self._node.destroy_subscription(self._subscriptions.popitem()[1])
+
+    def _offered(self) -> set[_Terms]:
+        publishers = self._node.get_publishers_info_by_topic(self.topic)
+        type_names = [name for name in self._types if any(info.topic_type == name for info in publishers)]
+        self.foreign_type = publishers[0].topic_type if publishers and not type_names else ""
+        profiles = [info.qos_profile for info in publishers if info.topic_type in type_names[:1]]
+        latching = [qos for qos in profiles if self._latched and qos.durability == DurabilityPolicy.TRANSIENT_LOCAL]
+        # No one subscription gets both the history of those that latch and the messages of the others.
+        groups = {True: latching, False: profiles if len(latching) < len(profiles) else []}
+        return {
+            _Terms(type_names[0], all(qos.reliability != ReliabilityPolicy.BEST_EFFORT for qos in group), latched)
+            for latched, group in groups.items()
+            if group
+        }
+
+    def _subscribe(self, terms: _Terms) -> Any:
+        qos = QoSProfile(
+            depth=self._depth,
+            reliability=ReliabilityPolicy.RELIABLE if terms.reliable else ReliabilityPolicy.BEST_EFFORT,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL if terms.latched else DurabilityPolicy.VOLATILE,
+        )
+        return self._node.create_subscription(
+            self._types[terms.type_name],
+            self.topic,
+            lambda message: self._callback(message),
+            qos,
+            callback_group=self._group,
+            event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
+        )

@@ -30,8 +30,6 @@ ARCHITECTURES = {
 
 def architecture_class(architecture: str) -> type[DepthModel]:
     """The network that a checkpoint or a recipe names."""
-    if architecture not in ARCHITECTURES:
-        raise ModelError(f"there is no architecture {architecture!r}; choose one of {', '.join(ARCHITECTURES)}")
     module, name = ARCHITECTURES[architecture]
     return getattr(import_module(module), name)
 

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
 from depth_sr_ros.models.filling import fill_holes
 
-Scaling = Literal["range", "local"]
-NORMALISATIONS = {"range": "minimum to maximum of the frame", "local": "local mean and contrast"}
+Scaling = Literal["range", "five-metres", "local"]
+NORMALISATIONS = {
+    "range": "minimum to maximum of the frame",
+    "five-metres": "0 to 5 m",
+    "local": "local mean and contrast",
+}
 
 _CONTRAST_FLOOR = 0.002  # of the frame's range, so that a flat wall's rounding is not magnified
 
@@ -46,6 +51,8 @@ def scale_depth(depth: Tensor, size: tuple[int, int], scaling: Scaling) -> Scale
     enlarged = enlarge(depth, size)
     if scaling == "range":
         return Scaled(near + enlarged * span, enlarged, span, span)
+    if scaling == "five-metres":
+        return Scaled(near + enlarged * span, (near + enlarged * span) / 5, torch.full_like(span, 5), span)
     detail = depth - box_mean(depth, 3)
     contrast = box_mean(box_mean(detail.abs(), 3), 3) * 2 + _CONTRAST_FLOOR
     contrast = functional.interpolate(contrast, size, mode="bilinear")

@@ -9,6 +9,7 @@ from collections.abc import Sized
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
@@ -16,6 +17,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from depth_sr_ros.errors import SettingsError
 from depth_sr_ros.models.catalogue import load_model
 from depth_sr_ros.models.checkpoint import own_tensors
+from depth_sr_ros.runtime.devices import has_bfloat16
 from depth_sr_ros.training.assembly import initial_model, stage_objective
 from depth_sr_ros.training.batches import Batches
 from depth_sr_ros.training.objective import Lesson, Objective
@@ -88,6 +90,7 @@ class _Run:
         objective = stage_objective(stage, self.model, f"{where}.objective")
         lesson = Lesson(objective, self.bfloat16, teacher, stage.distil.weight if stage.distil else 0.0)
         batches = Batches(source, (self.recipe.seed, number + 1), self.processes.share(stage.batch), stage.crop)
+        source.sample(np.random.default_rng(0), stage.crop)  # refuses a crop that is too large
         return _Plan(batches, steps, lesson)
 
     def finish(self) -> None:
@@ -186,4 +189,4 @@ def _uses_bfloat16(recipe: Recipe, suits_model: bool, device: torch.device) -> b
         return False
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return torch.cpu._is_avx512_bf16_supported()
+    return has_bfloat16()

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from depth_sr_ros.data.bag_samples import BagSource
+from depth_sr_ros.data.dataset_samples import DataSet
+from depth_sr_ros.data.datasets import LAYOUTS
 from depth_sr_ros.data.sample import Source
 from depth_sr_ros.data.synthetic import Generated
 from depth_sr_ros.training.keys import build_kind
@@ -14,9 +16,11 @@ from depth_sr_ros.training.keys import build_kind
 KINDS: dict[str, Callable[..., Source]] = {
     "generated": Generated,
     "bag": BagSource,
+    **dict.fromkeys(LAYOUTS, DataSet),
 }
 
 
 def open_source(data: Mapping[str, Any], where: str) -> Source:
     """The source that a recipe describes at `where`."""
-    return build_kind(KINDS, data, where)
+    layout = [data["kind"]] if data.get("kind") in list(LAYOUTS) else []
+    return build_kind(KINDS, data, where, *layout)

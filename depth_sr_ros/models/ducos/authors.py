@@ -69,8 +69,10 @@ _RULES: tuple[tuple[str, Any], ...] = (
 def load_authors_checkpoint(path: str | Path) -> DuCos:
     """Read a `.pth.tar` of the authors' trainer. It runs no code from the file and needs no network."""
     tensors = dict(_translated(_read(path)))
-    model = DuCos()
-    load_tensors(model, tensors, path)
+    # The file does not say how depth was scaled, and the authors' loader for TOFDSR alone uses a fixed range.
+    with torch.device("meta"):  # drawing 34 M random weights would take seconds
+        model = DuCos(scaling="five-metres" if "RealTOFDSR" in Path(path).name else "range")
+    load_tensors(model.to_empty(device="cpu"), tensors, path)
     return model.eval()
 
 
@@ -87,7 +89,7 @@ def _read(path: str | Path) -> dict[str, Tensor]:
             raise ModelError(f"{path} is corrupt or holds more than weights; get the authors' file again") from None
         except (RuntimeError, OSError, EOFError, ValueError, LookupError):
             raise ModelError(f"{path} is corrupt or is not a checkpoint; get the file again") from None
-    state = saved.get("state_dict") if isinstance(saved, dict) else None
+    state = saved.get("state_dict", saved) if isinstance(saved, dict) else None
     if not isinstance(state, dict) or not any("dsrn." in str(name) for name in state):
         raise ModelError(f"{path} is another program's file; give a checkpoint of DuCos's authors or of depth-sr train")
     return {name: tensor for name, tensor in state.items() if isinstance(tensor, Tensor)}

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -17,7 +18,7 @@ PATCH = 14
 TOKEN_WIDTH = 384
 _TABLE_SIDE = 37  # patches a side in the position table
 
-# Tensor names in older releases of transformers -> those that a checkpoint stores.
+# Tensor names on the Hub and in older releases of transformers -> those that a checkpoint stores.
 _RENAMED = {
     ".attention.attention.query.": ".attention.q_proj.",
     ".attention.attention.key.": ".attention.k_proj.",
@@ -45,17 +46,6 @@ def _backbone_config(taps: tuple[int, ...]) -> Any:
     )
 
 
-def _pretrained(kind: Any, repository: str, config: Any) -> Any:
-    path = hub_file(repository, "model.safetensors")
-    try:
-        model, found = kind.from_pretrained(path.parent, config=config, output_loading_info=True)
-    except (OSError, RuntimeError, SafetensorError):
-        found = None
-    if found is None or found["missing_keys"]:
-        raise ModelError(f"{path} is corrupt or is not {repository}; delete it and try again")
-    return model
-
-
 def _positions(embeddings: Any, _tokens: Tensor, height: int, width: int) -> Tensor:
     """The position table resampled as DINOv2's own code does: by a factor with 0.1 added, not to a size."""
     table, rows, columns = embeddings.position_embeddings, height // PATCH, width // PATCH
@@ -67,40 +57,60 @@ def _positions(embeddings: Any, _tokens: Tensor, height: int, width: int) -> Ten
     return torch.cat([table[:, :1], grid.flatten(2).mT], 1)
 
 
-class Dinov2(nn.Module):
-    """DINOv2 Small, frozen and fetched from the Hub. It has no depth head."""
+class Foundation(nn.Module):
+    """A network of transformers' on a DINOv2 backbone, under tensor names that do not depend on its release."""
 
-    def __init__(self, taps: tuple[int, ...]) -> None:
+    repository: str
+
+    def __init__(self, network: Any, embeddings: Any) -> None:
         super().__init__()
-        self.backbone = _pretrained(_transformers().Dinov2Backbone, "facebook/dinov2-small", _backbone_config(taps))
-        self.backbone.embeddings.interpolate_pos_encoding = partial(_positions, self.backbone.embeddings)
-        self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1))  # ImageNet's
-        self.register_buffer("deviation", torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1))
-        self.requires_grad_(False)
-
-    def forward(self, rgb: Tensor) -> tuple[Tensor, ...]:
-        """Normed tokens at each tap, the class token first, for RGB from 0 to 1."""
-        return self.backbone((rgb - self.get_buffer("mean")) / self.get_buffer("deviation")).feature_maps
-
-
-class DepthAnything(nn.Module):
-    """Depth Anything V2 Small, of which only the biases train. A DuCos checkpoint holds all of it."""
-
-    def __init__(self, taps: tuple[int, ...]) -> None:
-        super().__init__()
-        transformers = _transformers()
-        config = transformers.DepthAnythingConfig(backbone_config=_backbone_config(taps))
-        self.network = transformers.DepthAnythingForDepthEstimation(config)
-        embeddings = self.network.backbone.embeddings
+        self.network = network
         embeddings.interpolate_pos_encoding = partial(_positions, embeddings)
-        for name, weight in self.named_parameters():
-            weight.requires_grad_(name.endswith(".bias"))
         self._register_state_dict_hook(_to_stored_names)
         self._register_load_state_dict_pre_hook(_to_installed_names, with_module=True)
 
     def load_pretrained(self) -> None:
-        repository = "depth-anything/Depth-Anything-V2-Small-hf"
-        self.network.load_state_dict(_pretrained(type(self.network), repository, self.network.config).state_dict())
+        """Fetch the published weights, of which the blocks after the last tap are not needed."""
+        path = hub_file(self.repository, "model.safetensors")
+        try:
+            published = {_stored_name(f"network.{name}"): tensor for name, tensor in load_file(path).items()}
+            self.load_state_dict({name: published[name] for name in self.state_dict()})
+        except (SafetensorError, KeyError, RuntimeError):
+            raise ModelError(f"{path} is corrupt or is not {self.repository}; delete it and try again") from None
+
+
+class Dinov2(Foundation):
+    """DINOv2 Small, frozen and never stored in a checkpoint. It has no depth head."""
+
+    repository = "facebook/dinov2-small"
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, taps: tuple[int, ...]) -> None:
+        network = _transformers().Dinov2Backbone(_backbone_config(taps))
+        super().__init__(network, network.embeddings)
+        self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1), persistent=False)  # ImageNet's
+        self.register_buffer("deviation", torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1), persistent=False)
+        self.requires_grad_(False)
+        self.load_pretrained()
+
+    def forward(self, rgb: Tensor) -> tuple[Tensor, ...]:
+        """Normed tokens at each tap, the class token first, for RGB from 0 to 1."""
+        return self.network((rgb - self.mean) / self.deviation).feature_maps
+
+
+class DepthAnything(Foundation):
+    """Depth Anything V2 Small, of which only the biases train. A DuCos checkpoint holds all of it."""
+
+    repository = "depth-anything/Depth-Anything-V2-Small-hf"
+
+    def __init__(self, taps: tuple[int, ...]) -> None:
+        transformers = _transformers()
+        config = transformers.DepthAnythingConfig(backbone_config=_backbone_config(taps))
+        network = transformers.DepthAnythingForDepthEstimation(config)
+        super().__init__(network, network.backbone.embeddings)
+        for name, weight in self.named_parameters():
+            weight.requires_grad_(name.endswith(".bias"))
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, ...]:
         """As `Dinov2.forward`. DuCos's authors apply no ImageNet normalisation."""

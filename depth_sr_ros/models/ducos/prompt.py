@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from depth_sr_ros.models.ducos.foundation import PATCH, TOKEN_WIDTH, DepthAnything, Dinov2
+from depth_sr_ros.models.ducos.foundation import PATCH, TOKEN_WIDTH, DepthAnything, Foundation
 from depth_sr_ros.models.ducos.layers import convolution
 
 
@@ -23,7 +23,7 @@ def _resized(image: Tensor, size: tuple[int, int]) -> Tensor:
 
 
 class PromptBranch(nn.Module):
-    def __init__(self, foundation: DepthAnything | Dinov2, width: int) -> None:
+    def __init__(self, foundation: Foundation, width: int) -> None:
         super().__init__()
         self.foundation = foundation
         self.projections = nn.ModuleList(convolution(TOKEN_WIDTH, width, 1) for _ in range(4))

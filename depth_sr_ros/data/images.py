@@ -62,18 +62,20 @@ def _read_image(path: Path) -> np.ndarray:
             return np.array(image if image.mode in ("L", "F") else image.convert("RGB"))
 
 
-def read_depth(path: str | Path, scale: float = 0.0) -> np.ndarray:
-    """Float32 metres, NaN where invalid, from 16-bit millimetres or float metres. `scale` sets another unit."""
+def read_depth(path: str | Path) -> np.ndarray:
+    """Float32 metres, NaN where invalid, from 16-bit millimetres or float metres."""
     counts = read_depth_counts(path)
-    with np.errstate(over="ignore"):
-        depth_m = (counts * (scale or (1.0 if counts.dtype.kind == "f" else 0.001))).astype(np.float32)
+    depth_m = counts if counts.dtype == np.float32 else (counts / 1000).astype(np.float32)
     return np.where(np.isfinite(depth_m) & (depth_m > 0), depth_m, np.float32(np.nan))
 
 
 def read_depth_counts(path: str | Path) -> np.ndarray:
-    """A depth file's values in its own unit: uint16 or floats, H x W."""
+    """A depth file's values in its own unit: uint16 or float32, H x W."""
     counts = read_pixels(path)
-    if counts.ndim != 2 or not (counts.dtype.kind == "f" or counts.dtype == np.uint16):
+    if counts.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            counts = counts.astype(np.float32)
+    if counts.ndim != 2 or counts.dtype not in (np.float32, np.uint16):
         kind = "a colour picture" if counts.ndim == 3 else "8-bit" if counts.itemsize == 1 else str(counts.dtype)
         raise InputError(f"{path} is {kind}, not metric depth; use a 16-bit PNG in mm or a float .npy in metres")
     return counts

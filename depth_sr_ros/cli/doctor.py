@@ -1,0 +1,49 @@
+"""Find the camera's topics, say what is wrong with them, and print a parameter file that works."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+from depth_sr_ros.cli.destinations import check_destination
+from depth_sr_ros.cli.numbers import within
+from depth_sr_ros.cli.options import add_settings_arguments, values_from_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", nargs="?", metavar="BAG", help="A bag or a folder of images; by default, live topics")
+    parser.add_argument("--seconds", type=within(float, 0.5, 10), default=3.0, help="How long to listen to live topics")
+    parser.add_argument(
+        "--overlay", type=Path, default=Path("doctor_overlay.png"), metavar="PNG", help="Depth edges drawn on colour"
+    )
+    add_settings_arguments(parser, model=False)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from depth_sr_ros.data.images import COLOR_SUFFIXES, write_color
+    from depth_sr_ros.data.recordings import open_recording
+    from depth_sr_ros.evaluation.doctor import examine, find_camera
+    from depth_sr_ros.messages.topics import input_topics
+
+    values = values_from_arguments(arguments)
+    check_destination(arguments.overlay, COLOR_SUFFIXES)
+    if arguments.source:
+        recording = open_recording(arguments.source)
+        diagnosis = find_camera(recording.topics, values)
+    else:
+        from depth_sr_ros.ros.listener import listen, published_topics
+        from depth_sr_ros.ros.player import ros_node
+
+        with ros_node("depth_sr_doctor") as node:
+            topics = published_topics(node)
+            diagnosis = find_camera(topics, values)
+            recording = listen(node, topics, input_topics(diagnosis.settings).values(), arguments.seconds)
+    examine(recording, diagnosis)
+    if diagnosis.overlay is not None:
+        write_color(arguments.overlay, diagnosis.overlay)
+        diagnosis.facts.append(f"Saved {arguments.overlay}, where the magenta depth edges should lie on colour edges")
+    print(diagnosis.text(), end="")
+    if not diagnosis.works:
+        print("depth-sr:", *(diagnosis.cause or "no depth frame came; check the driver").splitlines(), file=sys.stderr)
+    return 0 if diagnosis.works else 1

@@ -1,0 +1,66 @@
+"""Find depth_to_color, and any missing intrinsics, from a chessboard seen in infrared and in colour."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from dataclasses import replace
+from pathlib import Path
+
+from depth_sr_ros.cli.destinations import add_rig_destinations, rig_destinations
+from depth_sr_ros.cli.options import add_settings_arguments, values_from_arguments
+from depth_sr_ros.errors import CalibrationError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="BAG_OR_FOLDER", help="A folder has ir/ and color/")
+    parser.add_argument(
+        "--board", required=True, metavar="5x7x0.03", help="Inner corners, and a square's side in metres"
+    )
+    parser.add_argument("--ir-topic", default="", metavar="TOPIC", help="The ToF's infrared or amplitude images")
+    add_rig_destinations(parser)
+    add_settings_arguments(parser, model=False)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    import cv2
+    import numpy as np
+
+    from depth_sr_ros.data.images import write_color
+    from depth_sr_ros.evaluation.chessboard import Board
+    from depth_sr_ros.evaluation.chessboard_fit import fit_rig
+    from depth_sr_ros.evaluation.chessboard_views import collect
+    from depth_sr_ros.evaluation.overlay import corners_on_color
+    from depth_sr_ros.geometry.calibration import write_calibration
+    from depth_sr_ros.geometry.camera import Camera
+    from depth_sr_ros.presets import resolve
+
+    board = Board.parse(arguments.board)
+    out, overlay = rig_destinations(arguments)
+    settings = resolve({"calibration": "", **values_from_arguments(arguments)})  # a preset may ask for what this makes
+    found = collect(arguments.source, board, settings, arguments.ir_topic)
+    if not found.views:
+        raise CalibrationError(
+            f"{found.tally()}; check that --board counts inner corners, and hold all of the board still in both views"
+        )
+    print(found.tally())
+    fit = fit_rig(found.views, board, found.cameras)
+
+    rig, given = fit.rig, found.given
+    result = replace(given, depth=given.depth or rig.depth, color=given.color or rig.color)
+    write_calibration(out, replace(result, depth_to_color=rig.depth_to_color))
+    corners = np.array([found.views[index].color for index in fit.used])
+    write_color(overlay, corners_on_color(found.pictures[fit.used[0]](), corners, fit.carried))
+
+    if len(fit.used) < len(found.views):
+        print(f"left out {len(found.views) - len(fit.used)} that disagree with the rest")
+    for name, before, camera, error_px in zip(
+        ("depth", "colour"), found.cameras, (rig.depth, rig.color or rig.depth), fit.error_px, strict=True
+    ):
+        lens = "kept" if isinstance(before, Camera) else f"found (focal length {camera.fx:.1f} px)"
+        print(f"{name}: reprojection error {error_px:.2f} px RMS, intrinsics {lens}")
+    turn_deg = math.degrees(np.linalg.norm(cv2.Rodrigues(rig.matrix[:3, :3])[0]))
+    x, y, z = rig.matrix[:3, 3] * 1000
+    print(f"depth_to_color: turned by {turn_deg:.2f} +- {fit.sigma_deg:.2f} degrees", end=", ")
+    print(f"moved by ({x:.1f}, {y:.1f}, {z:.1f}) +- {fit.sigma_m * 1000:.1f} mm")
+    print(f"wrote {out} and {overlay}, where the dots (infrared) should sit in the rings (colour)")

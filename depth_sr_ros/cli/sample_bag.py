@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
     from depth_sr_ros.data.recordings import generated_recording
 
     still = arguments.frames // 6  # for the flicker figure
-    rendered = chain(render_frames(still, speed=0.0), render_frames(arguments.frames - still))
+    rendered = chain(render_frames(still, seed=1, speed=0.0), render_frames(arguments.frames - still))
     with BagWriter(arguments.out, arguments.storage, arguments.overwrite) as writer:
         for index, (frame, truth_m) in enumerate(tqdm(rendered, total=arguments.frames, disable=None, leave=False)):
             stamped = replace(frame, stamp_ns=_START_NS + index * 10**9 // _RATE_HZ)

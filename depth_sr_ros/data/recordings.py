@@ -113,4 +113,4 @@ def frames(recording: Recording, settings: Settings) -> Iterator[tuple[Pair, Fra
     if not good:
         raise InputError(reason)
     if bad:
-        recording.note(f"{bad} frames could not be decoded: {reason}")
+        recording.note(f"{bad} of {good + bad} frames could not be decoded: {reason}")

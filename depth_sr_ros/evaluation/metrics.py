@@ -58,7 +58,7 @@ class Edges:
     """The surroundings of truth's depth edges: pixels whose 7x7 window spans a step of over 10%."""
 
     def __init__(self, truth: np.ndarray) -> None:
-        dense = fill_nearest(truth)
+        dense = fill_nearest(truth) if np.isfinite(truth).any() else np.ones_like(truth)
         self.mask = (cv2.dilate(dense, _WINDOW) > EDGE_STEP * cv2.erode(dense, _WINDOW)) & np.isfinite(truth)
         windows = np.lib.stride_tricks.sliding_window_view(np.pad(dense, 3, "edge"), _WINDOW.shape)
         self._surfaces = windows[self.mask].reshape(-1, _WINDOW.size)

@@ -9,7 +9,6 @@ from itertools import islice
 import numpy as np
 
 from depth_sr_ros.config import Settings
-from depth_sr_ros.data.open3d_extra import load_open3d
 from depth_sr_ros.data.recordings import Recording, frames, settings_for
 from depth_sr_ros.data.truth import SensorGrid, Truth, reduced, truth_topic
 from depth_sr_ros.errors import DepthSrError
@@ -34,12 +33,12 @@ def begin_scoring(
     used = {name: value for name, value in settings.values().items() if name != "model"}
     used |= {"truth_topic": topic} if topic else {"scale": scale}
     scores = Scores(recording.name, "truth" if topic else "reduced", models, used, recording.notes)
-    chosen = (frame for _, frame in islice(frames(recording, settings), skip, None))
+    chosen = islice(enumerate((frame for _, frame in frames(recording, settings)), 1), skip, None)
     return scores, _Scorer(recording, settings, models, topic, scale).comparisons(chosen)
 
 
 class _Scorer:
-    """Errors are against the truth `topic`, or without one against the sensor's depth, reduced by `scale` and restored."""
+    """Errors are against the truth `topic`, or else against the sensor's depth, reduced by `scale` and restored."""
 
     def __init__(
         self, recording: Recording, settings: Settings, models: Sequence[str], topic: str, scale: float
@@ -51,17 +50,11 @@ class _Scorer:
         self._truth = Truth(recording, topic) if topic else None
         self._flicker = Flicker()
         self._clouds = bool(topic)
-        if self._clouds:
-            try:
-                load_open3d()
-            except DepthSrError as error:
-                self._clouds = False
-                recording.note(f"Chamfer distance and F-score are left out: {error}")
 
-    def comparisons(self, chosen: Iterable[Frame]) -> Iterator[Comparison]:
-        """One for each frame, but for those that the truth topic has no image of."""
+    def comparisons(self, chosen: Iterable[tuple[int, Frame]]) -> Iterator[Comparison]:
+        """One for each numbered frame, but for those that the truth topic has no image of."""
         scored = unmatched = 0
-        for number, frame in enumerate(chosen, 1):
+        for number, frame in chosen:
             comparison = self._compare(frame, f"Frame {number}, stamped {frame.stamp_ns / 1e9:.3f} s")
             scored, unmatched = scored + bool(comparison), unmatched + (not comparison)
             if comparison:
@@ -103,14 +96,21 @@ class _Scorer:
         uncovered = np.isnan(sum(judged.values()))
 
         def figures(depth_m: np.ndarray) -> dict[str, float]:
-            clouds = cloud_figures(depth_m, reference, view) if self._clouds else {}
-            return metrics.compare(depth_m, reference, edges) | clouds
+            return metrics.compare(depth_m, reference, edges) | self._cloud_figures(depth_m, reference, view)
 
         errors = {}
         for model, depth_m in judged.items():
             common = figures(np.where(uncovered, np.float32(np.nan), depth_m))
             errors[model] = figures(depth_m) | {COMMON + key: value for key, value in common.items()}
         return errors
+
+    def _cloud_figures(self, depth_m: np.ndarray, truth_m: np.ndarray, view: Camera) -> dict[str, float]:
+        try:
+            return cloud_figures(depth_m, truth_m, view) if self._clouds else {}
+        except DepthSrError as error:
+            self._clouds = False
+            self._recording.note(f"Chamfer distance and F-score are left out: {error}")
+            return {}
 
     def _checks(self, frame: Frame, first: Result, after: dict[str, np.ndarray]) -> _Figures:
         assert first.input_cloud is not None

@@ -21,7 +21,7 @@ FIGURES = {
     "coverage": Figure("Coverage", "share", 1, "Share of the reference's pixels that have an output."),
     "rmse": Figure("RMSE", "length", -1, "Ruled by the few pixels on the wrong side of an edge."),
     "mae": Figure("MAE", "length", -1, "Mean absolute error."),
-    "delta_1.05": Figure("Within 5%", "share", 1, "Share of the outputs within a factor of 1.05 of the reference."),
+    "delta_1.05": Figure("Delta 1.05", "share", 1, "Share of the outputs within a factor of 1.05 of the reference."),
     "edge_coverage": Figure("Edge coverage", "share", 1, "Coverage within 3 pixels of a depth step of over 10%."),
     "edge_mae": Figure("Edge MAE", "length", -1, "MAE within 3 pixels of such a step."),
     "flying": Figure("Flying", "share", -1, "Share of the outputs there that are over 3% from every surface nearby."),
@@ -43,7 +43,7 @@ _ERRORS, _CHECKS = _KEYS[: _KEYS.index("view_coverage")], _KEYS[_KEYS.index("vie
 REFERENCES = {
     "truth": "Errors are against the recording's truth.",
     "reduced": (
-        "There is no truth, so errors are those of reducing the sensor's own depth and restoring it. That ranks "
+        "There is no truth, so errors are those of reducing the sensor's own depth and restoring it. That compares "
         "the models on this camera and scene. It is not the output's accuracy: the job is at a coarser scale, and "
         "the sensor's noise, bias and flying pixels count as right."
     ),
@@ -100,7 +100,9 @@ def tables(scores: Scores) -> list[Table]:
             model: [figures[prefix + key] * factor for key, (_, factor) in zip(present, units, strict=True)]
             for model, figures in summary.items()
         }
-        made.append(Table(title, headings, [FIGURES[key] for key in present], rows))
+        unequal = not prefix and keys is _ERRORS  # errors over different pixels have no winner
+        shown = [FIGURES[key]._replace(better=0) if unequal else FIGURES[key] for key in present]
+        made.append(Table(title, headings, shown, rows))
     return made
 
 
@@ -115,7 +117,10 @@ def verdicts(scores: Scores) -> list[str]:
             how = (
                 f"{abs(change):.0%} {'lower' if change < 0 else 'higher'} than" if abs(change) >= 0.005 else "equal to"
             )
-            sentences.append(f"On the same pixels, the MAE of {model} is {how} {BASELINE}'s.")
+            covers = f"; it covers {summary[model]['coverage']:.1%} against {summary[BASELINE]['coverage']:.1%}"
+            sentences.append(
+                f"On the same pixels, the MAE of {model} is {how} {BASELINE}'s{covers * (not scores.scales)}."
+            )
     return sentences
 
 

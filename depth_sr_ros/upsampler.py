@@ -11,6 +11,7 @@ from torch import Tensor
 from depth_sr_ros.config import MAX_PIXELS, MAX_SIDE
 from depth_sr_ros.errors import InputError
 from depth_sr_ros.models.base import Prediction
+from depth_sr_ros.runtime import parity
 from depth_sr_ros.runtime.base import Runner
 from depth_sr_ros.runtime.loading import load_runner
 from depth_sr_ros.runtime.transfer import as_tensor
@@ -38,7 +39,7 @@ def _check_size(name: str, image: np.ndarray) -> None:
     height, width = image.shape[:2]
     if not 0 < height * width <= MAX_PIXELS or max(height, width) > MAX_SIDE:
         raise InputError(
-            f"the {name} image is {width}x{height}; give one of 1 to {MAX_PIXELS:,} pixels and at most {MAX_SIDE} a side"
+            f"the {name} image is {width}x{height}; give 1 to {MAX_PIXELS:,} pixels, at most {MAX_SIDE} a side"
         )
 
 
@@ -48,6 +49,7 @@ class Upsampler:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self.device, self.description, self.uses_guide = runner.device, runner.description, runner.uses_guide
+        self.replayable = runner.replayable
 
     @classmethod
     def load(cls, model: str | os.PathLike[str] = "fast", device: str = "auto", threads: int = 0) -> Upsampler:
@@ -56,6 +58,10 @@ class Upsampler:
         `threads` sets torch's CPU threads for the whole process; 0 takes up to four.
         """
         return cls(load_runner(os.fspath(model), device, threads))
+
+    def warm_up(self) -> None:
+        """Run a small built-in frame, so that libraries and kernels are loaded before the first real one."""
+        parity.answer(self._runner, getattr(self._runner, "sizes", parity.SIZES))
 
     def predict(self, depth_m: Tensor, guide: Tensor | None, size: tuple[int, int]) -> Prediction:
         """Depth and, if the model has it, confidence of `size` (H, W), from tensors on `device`.

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from depth_sr_ros.data.sensor import Sensor
+from depth_sr_ros.frame import Frame
 from depth_sr_ros.geometry import lens
 from depth_sr_ros.geometry.camera import Camera, Rig
 
@@ -87,3 +88,15 @@ def measure(solids: Sequence[Solid], rig: Rig, sensor: Sensor, random: np.random
     fine = max(2, min(_SUBSAMPLES, 640 // tof.width))
     depth_m, _, infrared = cast(solids, tof.resized(tof.width * fine, tof.height * fine), rig.matrix)
     return sensor.measure(random, np.nan_to_num(depth_m, nan=100), infrared * np.isfinite(depth_m), tof.shape)
+
+
+def capture(
+    solids: Sequence[Solid], rig: Rig, sensor: Sensor | None = None, seed: int = 0, stamp_ns: int = 0
+) -> tuple[Frame, np.ndarray]:
+    """A frame and its true depth in the view. With no `sensor`, depth is exact and sampled at pixel centres."""
+    if sensor:
+        depth_m = measure(solids, rig, sensor, np.random.default_rng(seed))
+    else:
+        depth_m = cast(solids, rig.depth, rig.matrix)[0]
+    rgb = cast(solids, rig.color)[1] if rig.color else None
+    return Frame(depth_m, rgb, rig, stamp_ns), cast(solids, rig.view())[0]

@@ -23,6 +23,17 @@ _SENSOR = Sensor(noise=0.008)
 _FLOOR_M = 0.8
 
 
+def rig_of_sizes(depth_size: tuple[int, int], color_size: tuple[int, int]) -> Rig:
+    """`RIG` at other (width, height), with the same horizontal views and square pixels."""
+
+    def resized(camera: Camera | None, width: int, height: int) -> Camera:
+        assert camera
+        focal = camera.fx * width / camera.width
+        return Camera(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
+
+    return Rig(resized(RIG.depth, *depth_size), resized(RIG.color, *color_size), RIG.depth_to_color)
+
+
 def _solids(time_s: float) -> list[Solid]:
     phase = 2 * math.pi * time_s / PERIOD_S
     wood, turn = (0.75, 0.5, 0.28), -0.45

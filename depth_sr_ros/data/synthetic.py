@@ -23,7 +23,7 @@ _Window = tuple[slice, slice]
 
 def _reduce(depth: np.ndarray, side: int) -> np.ndarray:
     """Antialiased bicubic, as the published protocols have it."""
-    image = torch.from_numpy(np.ascontiguousarray(depth))[None, None]
+    image = torch.from_numpy(depth.copy())[None, None]
     return functional.interpolate(image, (side, side), mode="bicubic", antialias=True)[0, 0].numpy()
 
 

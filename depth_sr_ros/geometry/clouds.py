@@ -64,3 +64,8 @@ class MeasuredCloud:
             down = (y / z * view.fy + view.cy - (view.height - 1) / 2).abs() < view.height / 2
             points = points.masked_fill(across & down & (z > 0), torch.nan)
         return _colored(points[0], points[1], points[2], None)
+
+
+def unorganised(*parts: np.ndarray) -> np.ndarray:
+    """The known points of several clouds, as one row."""
+    return np.concatenate([part[np.isfinite(part[..., 2])] for part in parts])[None]

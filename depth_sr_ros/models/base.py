@@ -2,9 +2,18 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
+
+
+def full_precision(tensor: Tensor) -> AbstractContextManager[Any]:
+    """Suspend autocast, if it is on for the tensor's device."""
+    kind = tensor.device.type
+    active = kind in ("cpu", "cuda") and torch.is_autocast_enabled(kind)
+    return torch.autocast(kind, enabled=False) if active else nullcontext()
 
 
 class Prediction(NamedTuple):
@@ -42,4 +51,6 @@ class DepthModel(nn.Module):
         raise NotImplementedError
 
     def forward(self, depth: Tensor, guide: Tensor | None, size: tuple[int, int]) -> Prediction:
-        return self.refine(self.prepare(depth, size), guide)
+        with full_precision(depth):
+            prepared = self.prepare(depth, size)
+        return self.refine(prepared, guide)

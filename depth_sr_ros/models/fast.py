@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from depth_sr_ros import kernels
-from depth_sr_ros.models.base import DepthModel, Prediction
+from depth_sr_ros.models.base import DepthModel, Prediction, full_precision
 from depth_sr_ros.models.filling import fill_holes, noise_level
 from depth_sr_ros.models.layers import Block, Conv, Gate, from_cells, to_cells
 
@@ -58,7 +59,7 @@ class FastNet(DepthModel):
     ) -> None:
         super().__init__()
         self.settings = {"widths": list(widths), "extra": list(extra), "flips": flips}
-        top, pairs = widths[0], list(zip(widths, widths[1:], strict=False))
+        top, pairs = widths[0], list(pairwise(widths))
         self.register_buffer("basis", _color_basis(), persistent=False)
         spread = torch.block_diag(torch.ones(1, _PIXELS), torch.ones(1, 4), torch.ones(1, 4))
         self.register_buffer("spread", spread, persistent=False)
@@ -120,7 +121,7 @@ class FastNet(DepthModel):
     def refine(self, prepared: tuple[Tensor, ...], guide: Tensor | None) -> Prediction:
         enlarged, hints = prepared
         height, width = enlarged.shape[2:]
-        with torch.autocast(enlarged.device.type, enabled=False):
+        with full_precision(enlarged):
             if guide is None:
                 guide = enlarged.new_zeros((enlarged.shape[0], height, width, 3), dtype=torch.uint8)
             colors, contrast = self._normalise_guide(guide)

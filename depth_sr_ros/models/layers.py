@@ -38,8 +38,12 @@ class Conv(nn.Conv2d):
         nn.init.normal_(self.weight, std=gain / (inputs * side * side) ** 0.5)
         nn.init.zeros_(self.bias)  # type: ignore[arg-type]
 
-    def forward(self, features: Tensor) -> Tensor:  # type: ignore[override]
-        return self.convolve(self.fit(features))
+    def forward(self, features: Tensor, plus: Tensor | None = None) -> Tensor:  # type: ignore[override]
+        """`plus` is added to the result of a convolution that has no activation."""
+        features = super().forward(self.fit(features))
+        if plus is not None:
+            return features.add_(plus)
+        return features.relu_() if self.relu else features
 
     def fit(self, features: Tensor) -> Tensor:
         """Pad odd sides, whose last row or column a strided convolution would drop."""
@@ -47,10 +51,6 @@ class Conv(nn.Conv2d):
             return features
         extra = (0, features.shape[3] % 2, 0, features.shape[2] % 2)
         return functional.pad(features, extra) if torch.compiler.is_compiling() or any(extra) else features
-
-    def convolve(self, features: Tensor) -> Tensor:
-        features = super().forward(features)
-        return features.relu_() if self.relu else features
 
 
 class Block(nn.Module):
@@ -61,7 +61,7 @@ class Block(nn.Module):
         self.first, self.second = Conv(width, width, 3, relu=True), Conv(width, width, 3, gain=gain)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.second(self.first(features)).add_(features)
+        return self.second(self.first(features), features)
 
 
 class Gate(nn.Module):

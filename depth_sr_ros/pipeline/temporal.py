@@ -17,13 +17,18 @@ class TemporalFilter:
 
     def __init__(self) -> None:
         self._state: tuple[Tensor, Tensor] | None = None
-        self._stamp_ns = 0
+        self._stamp_ns, self._waiting = 0, False
 
-    def __call__(self, depth_m: Tensor, stamp_ns: int) -> Tensor:
-        """Filter dense depth, 1 x 1 x H x W. A stamp that goes back, repeats or leaps starts afresh."""
-        follows = 0 < stamp_ns - self._stamp_ns <= _LONGEST_GAP_NS
-        self._stamp_ns = stamp_ns
-        if self._state is None or not follows:
+    def advance(self, stamp_ns: int) -> None:
+        """Announce a frame. A stamp that goes back, repeats or leaps, or a frame passed over, starts afresh."""
+        if self._waiting or not 0 < stamp_ns - self._stamp_ns <= _LONGEST_GAP_NS:
+            self._state = None
+        self._stamp_ns, self._waiting = stamp_ns, True
+
+    def __call__(self, depth_m: Tensor) -> Tensor:
+        """Filter the announced frame's dense depth, 1 x 1 x H x W."""
+        self._waiting = False
+        if self._state is None:
             self._state = depth_m, torch.zeros_like(depth_m)
             return depth_m
         calm_m, drift = self._state

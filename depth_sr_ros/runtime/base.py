@@ -16,6 +16,8 @@ class Runner(Protocol):
     #: Backend, precision and device, for the log.
     description: str
     uses_guide: bool
+    #: Whether its work can be recorded in a CUDA graph.
+    replayable: bool
 
     def __call__(self, depth: Tensor, guide: Tensor | None, size: tuple[int, int]) -> Prediction:
         """As `DepthModel.forward`, for a batch of one."""

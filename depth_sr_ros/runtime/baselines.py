@@ -34,7 +34,7 @@ def global_smoother(depth: np.ndarray, rgb: np.ndarray) -> np.ndarray:
 class Baseline:
     """Holes filled from the nearest pixel, Pillow's bicubic as in the papers, then a filter if any."""
 
-    device = torch.device("cpu")
+    device, replayable = torch.device("cpu"), False
 
     def __init__(self, name: str) -> None:
         self._filter = {"bicubic": None, "guided": guided_filter, "fgs": global_smoother}[name]

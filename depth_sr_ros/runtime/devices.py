@@ -23,10 +23,14 @@ def _why_no_cuda() -> str:
     return f"torch {torch.__version__} finds no usable GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES"
 
 
-def choose_device(name: str) -> torch.device:
-    """`auto`, `cpu`, `cuda` or `cuda:N`. Only `auto` may end up on the CPU unasked."""
+def require_known(name: str) -> None:
     if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9]\d?))?", name):
         raise ModelError(f"there is no device {name!r}; choose auto, cpu, cuda or cuda:N")
+
+
+def choose_device(name: str) -> torch.device:
+    """`auto`, `cpu`, `cuda` or `cuda:N`. Only `auto` may end up on the CPU unasked."""
+    require_known(name)
     if name == "cpu":
         return torch.device("cpu")
     if not torch.cuda.is_available():

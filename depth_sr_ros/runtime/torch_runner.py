@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
+import copy
+
 import torch
 from torch import Tensor
 
 from depth_sr_ros.models.base import DepthModel, Prediction
 from depth_sr_ros.runtime.devices import device_name
+from depth_sr_ros.runtime.fused import fuse
 
 
 class TorchRunner:
-    """Takes over `model`. Its convolutions run in `precision`; normalisation stays in float32."""
+    """Convolutions run in `precision`; enlargement and normalisation stay in float32."""
 
-    def __init__(self, model: DepthModel, device: torch.device, precision: torch.dtype = torch.float32) -> None:
+    def __init__(
+        self, model: DepthModel, device: torch.device, precision: torch.dtype = torch.float32, fused: bool = False
+    ) -> None:
+        model = copy.deepcopy(model) if fused else model
         self._model = model.eval().requires_grad_(False).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._precision = precision
-        self.device, self.uses_guide = device, model.uses_guide
-        self.description = f"torch {str(precision).removeprefix('torch.')} on {device_name(device)}"
+        if fused:
+            fuse(model, precision)
+        self._autocast = None if fused or precision == torch.float32 else precision
+        self.device, self.uses_guide, self.replayable = device, model.uses_guide, device.type == "cuda"
+        backend = "oneDNN" if fused else "torch"
+        self.description = f"{backend} {str(precision).removeprefix('torch.')} on {device_name(device)}"
 
     def __call__(self, depth: Tensor, guide: Tensor | None, size: tuple[int, int]) -> Prediction:
-        prepared = self._model.prepare(depth, size)
-        if self._precision == torch.float32:
-            return self._model.refine(prepared, guide)
-        with torch.autocast(self.device.type, self._precision, cache_enabled=False):
-            return self._model.refine(prepared, guide)
+        if self._autocast is None:
+            return self._model(depth, guide, size)
+        with torch.autocast(self.device.type, self._autocast, cache_enabled=False):
+            return self._model(depth, guide, size)

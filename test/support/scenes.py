@@ -3,9 +3,8 @@
 import cv2
 import numpy as np
 
-from depth_sr_ros.data.casting import Solid, cast, measure
+from depth_sr_ros.data.casting import Solid, capture
 from depth_sr_ros.data.sensor import Sensor
-from depth_sr_ros.frame import Frame
 from depth_sr_ros.geometry.camera import Camera, Rig
 
 
@@ -23,16 +22,6 @@ def make_rig(depth=(160, 120), color=(640, 480), baseline_m=0.05, distortion=(),
 
 def wall(distance_m=3.0, **more):
     return Solid((0, 0, distance_m + 0.5), (50, 50, 0.5), (0.3, 0.45, 0.8), **more)
-
-
-def capture(solids, rig, sensor=None, seed=0, stamp_ns=0):
-    """A frame and its truth. With no `sensor`, depth is exact and sampled at pixel centres."""
-    if sensor:
-        depth_m = measure(solids, rig, sensor, np.random.default_rng(seed))
-    else:
-        depth_m = cast(solids, rig.depth, rig.matrix)[0]
-    rgb = cast(solids, rig.color)[1] if rig.color else None
-    return Frame(depth_m, rgb, rig, stamp_ns), cast(solids, rig.view())[0]
 
 
 def box_scene(rig=None, box_x_m=0.0, noise=0.0, seed=0, stamp_ns=0):

@@ -1,0 +1,74 @@
+"""Measure speed and memory, offline or through the live node, or accuracy on generated scenes."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from itertools import product
+from pathlib import Path
+
+from depth_sr_ros.cli import bench_live
+from depth_sr_ros.cli.destinations import check_destination
+from depth_sr_ros.cli.numbers import image_size, within
+from depth_sr_ros.config import Settings
+from depth_sr_ros.files import replacing
+
+_SIZES = [((160, 120), (640, 480)), ((640, 576), (1280, 720))]
+
+
+def _sizes(text: str) -> tuple[tuple[int, int], tuple[int, int]]:
+    depth, colon, color = text.partition(":")
+    if not colon:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a pair of sizes such as 160x120:640x480")
+    return image_size(depth), image_size(color)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--live", action="store_true", help="Measure the node over DDS")
+    mode.add_argument("--accuracy", action="store_true", help="Score the generated benchmarks")
+    parser.add_argument("--model", action="append", help="A model to measure; may be repeated (default fast)")
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    parser.add_argument("--threads", type=within(int, 0, 256), default=0, help="CPU threads; 0 takes up to four")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="Also write the figures and the hardware here")
+    group = parser.add_argument_group("offline speed")
+    group.add_argument(
+        "--sizes",
+        action="append",
+        type=_sizes,
+        metavar="WxH:WxH",
+        help="Depth and colour sizes; may be repeated (default 160x120:640x480 and 640x576:1280x720)",
+    )
+    group.add_argument(
+        "--backend",
+        action="append",
+        choices=("auto", "float32", "onnx"),
+        help="The default path, plain torch, or an export in ONNX Runtime; may be repeated",
+    )
+    group.add_argument("--frames", type=within(int, 1, 100_000), default=100, help="Frames to time (default 100)")
+    bench_live.add_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.json:
+        check_destination(arguments.json, (".json",))
+    if arguments.live:
+        return bench_live.run(arguments)
+    models = arguments.model or [Settings().model]
+    settings = [Settings(model=model, device=arguments.device, threads=arguments.threads) for model in models]
+
+    from depth_sr_ros.evaluation import bench, suites
+
+    runs = []
+    if arguments.accuracy:
+        for each in settings:
+            runs.append({"model": each.model, **suites.score(each)})
+            print(suites.table(runs[-1]), flush=True)
+    else:
+        for case in product(settings, arguments.backend or ["auto"], arguments.sizes or _SIZES):
+            runs.append(bench.measure_apart(*case, arguments.frames))
+            print(bench.table(runs[-1]), flush=True)
+    if arguments.json:
+        with replacing(arguments.json) as partial:
+            partial.write_text(json.dumps({"version": 1, "hardware": bench.hardware(), "runs": runs}, indent=2) + "\n")
+    return 0

@@ -1,0 +1,47 @@
+import json
+
+import pytest
+
+from depth_sr_ros import Pipeline, Settings
+from depth_sr_ros.cli.main import main
+from depth_sr_ros.evaluation import suites
+
+
+@pytest.fixture(scope="module")
+def pipeline():
+    return Pipeline()
+
+
+def test_a_dense_sensor_gains_a_third_on_plain_registration(pipeline):
+    found = suites.dense_sensor(pipeline)
+    assert found["mae_mm"] < found["plain_mae_mm"] * 2 / 3 and found["flying"] < found["plain_flying"] * 2 / 3
+
+
+def test_parts_in_a_bin_keep_their_width(pipeline):
+    found = suites.bin_of_parts(pipeline, frames=1)
+    assert found["width_error_mm"] < found["tof_pixel_mm"] / 3
+
+
+def test_a_textured_wall_stays_flat(pipeline):
+    found = suites.textured_wall(pipeline)
+    assert found["textured_mm"] < 1.1 * found["blank_mm"]
+
+
+def test_a_thin_rod_survives(pipeline):
+    assert min(suites.thin_rod(pipeline).values()) > 0.9
+
+
+def test_the_temporal_filter_halves_flicker_and_keeps_up_with_motion(pipeline):
+    found = suites.temporal_filter(pipeline, Pipeline(Settings(temporal_enabled=True)), frames=8)
+    assert found["flicker_mm"] < found["plain_flicker_mm"] / 2
+    assert found["moving_mae_mm"] < 1.05 * found["plain_moving_mae_mm"]
+
+
+def test_bench_reports_every_stage_and_the_cost(tmp_path, capsys):
+    assert main(["bench", "--sizes", "40x32:160x128", "--frames", "2", "--json", str(tmp_path / "speed.json")]) == 0
+    document = json.loads((tmp_path / "speed.json").read_text())
+    (run,) = document["runs"]
+    assert {"decode", "register", "network", "mask", "cloud", "serialise"} <= set(run["stages"])
+    assert {"Upsampler", "Pipeline", "guided filter", "global smoother"} <= set(run["wholes"])
+    assert 1e9 < run["multiply_adds"] * 15 < 1.4e9
+    assert document["hardware"]["cores"] >= 1 and "x guided" in capsys.readouterr().out

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+import torch
+
+from depth_sr_ros import kernels
+
+
+def image(*shape):
+    return torch.rand(shape, generator=torch.Generator().manual_seed(0))
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        *((name, [size]) for name in ("cubic", "linear", "nearest") for size in [(52, 68), (31, 50), (5, 9)]),
+        *((name, [side]) for name in ("box_mean", "box_min", "box_max") for side in (3, 7)),
+        ("median3", []),
+    ],
+)
+@pytest.mark.parametrize("shape", [(1, 1, 13, 17), (2, 2, 13, 17), (1, 1, 1, 1), (1, 1, 2, 5)])
+def test_both_bodies_agree(name, arguments, shape):
+    kernel, source = getattr(kernels, name), image(*shape)
+    torch.testing.assert_close(kernel.opencv(source, *arguments), kernel.torch(source, *arguments), atol=1e-5, rtol=0)
+
+
+def test_both_samplers_agree_inside_and_outside_the_image():
+    source = image(1, 2, 13, 17)
+    x, y = ((image(2, 1, 1, 20, 30) * 24 - 3) * 32).round() / 32  # OpenCV 4 works in 32nds of a pixel
+    torch.testing.assert_close(
+        kernels.sample.opencv(source, x, y), kernels.sample.torch(source, x, y), atol=1e-5, rtol=0
+    )
+
+
+@pytest.mark.parametrize("share", [0, 0.05, 0.2, 0.35, 1])
+def test_both_bodies_find_the_same_small_holes(share):
+    holes = image(1, 1, 60, 80) < share
+    assert torch.equal(kernels.small_holes.opencv(holes), kernels.small_holes.torch(holes))
+
+
+def test_a_small_hole_fits_in_three_by_three():
+    small, long = np.zeros((2, 20, 20), bool)
+    small[2:5, 2:5] = small[8, 8] = True
+    long[12, 2:6] = long[range(10, 14), range(12, 16)] = True
+    assert np.array_equal(kernels.small_holes(torch.from_numpy(small | long)[None, None])[0, 0], small)

@@ -9,6 +9,7 @@
 
   <!-- torch and the other Python libraries of setup.py come from a virtual environment: see docs/install.md. -->
   <exec_depend>ament_index_python</exec_depend>
+  <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>cv_bridge</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>launch</exec_depend>

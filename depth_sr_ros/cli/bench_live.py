@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from depth_sr_ros.cli.play import positive_number
+from depth_sr_ros.cli.numbers import within
 from depth_sr_ros.config import Settings
 from depth_sr_ros.errors import InputError
 from depth_sr_ros.files import replacing
@@ -30,7 +30,9 @@ def _size(text: str) -> tuple[int, int]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("with --live")
-    group.add_argument("--seconds", type=positive_number, default=20.0, help="How long to measure (default 20)")
+    group.add_argument(
+        "--seconds", type=within(float, 0.1, 86400), default=20.0, help="How long to measure (default 20)"
+    )
     group.add_argument("--depth-size", type=_size, default=(160, 120), metavar="WxH", help="Default 160x120")
     group.add_argument("--color-size", type=_size, default=(640, 480), metavar="WxH", help="Default 640x480")
     group.add_argument(

@@ -6,8 +6,8 @@ import argparse
 import time
 from pathlib import Path
 
+from depth_sr_ros.cli.numbers import within
 from depth_sr_ros.cli.options import add_settings_arguments, settings_from_arguments
-from depth_sr_ros.cli.play import positive_number
 
 _SCENE_FRAMES = 60  # one period of the scene
 _SETTLE_S = 1.0
@@ -17,7 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "recording", nargs="?", metavar="BAG or FOLDER", help="What to play; by default a generated, moving scene"
     )
-    parser.add_argument("--seconds", type=positive_number, default=5.0, help="How long to measure (default 5)")
+    parser.add_argument(
+        "--seconds", type=within(float, 0.1, 86400), default=5.0, help="How long to measure (default 5)"
+    )
     parser.add_argument("--out", type=Path, default=Path("demo_output"), metavar="FOLDER", help="Default demo_output")
     add_settings_arguments(parser)
 
@@ -40,7 +42,6 @@ def run(arguments: argparse.Namespace) -> None:
         print("Rendering a moving scene: a noisy, unregistered ToF camera beside a colour camera", flush=True)
         recording = generated_recording(render_frames(_SCENE_FRAMES))
     settings = settings_for(recording, settings)
-    arguments.out.mkdir(parents=True, exist_ok=True)
 
     print(f"Starting depth_sr_node and playing {recording.name} to it over DDS", flush=True)
     with live_run(recording, settings) as live:
@@ -61,6 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
     print(*timing.lines(), sep="\n", flush=True)
     lines, picture = compare(recording, settings, outputs)
     print(*lines, sep="\n")
+    arguments.out.mkdir(parents=True, exist_ok=True)
     write_color(arguments.out / "before_after.png", picture)
     write_ply(arguments.out / "cloud.ply", cloud)
     print(f"saved    {arguments.out / 'before_after.png'} and {arguments.out / 'cloud.ply'}")

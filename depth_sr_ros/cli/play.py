@@ -3,24 +3,15 @@
 from __future__ import annotations
 
 import argparse
-import math
+import signal
 
+from depth_sr_ros.cli.numbers import within
 from depth_sr_ros.errors import InputError
-
-
-def positive_number(text: str) -> float:
-    """An argparse type."""
-    try:
-        if 0 < float(text) < math.inf:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("recording", metavar="BAG", help="A bag, or a folder of images")
-    parser.add_argument("--rate", type=positive_number, default=1.0, help="Speed; 1 is as recorded")
+    parser.add_argument("--rate", type=within(float, 0.001, 1000), default=1.0, help="Speed; 1 is as recorded")
     parser.add_argument("--loop", action="store_true", help="Start again at the end, until Ctrl-C")
     parser.add_argument("--clock", action="store_true", help="Publish /clock, for nodes with use_sim_time")
     parser.add_argument(
@@ -40,5 +31,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     from depth_sr_ros.ros.player import play
 
-    count = play(recording, sorted(topics), rate=arguments.rate, loop=arguments.loop, clock=arguments.clock)
-    print(f"Played {count} messages of {recording.name}")
+    print(f"Playing {recording.name}" + " until Ctrl-C" * arguments.loop, flush=True)
+    try:
+        play(recording, sorted(topics), rate=arguments.rate, loop=arguments.loop, clock=arguments.clock)
+    except KeyboardInterrupt:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # `ros2 launch` sends a second one

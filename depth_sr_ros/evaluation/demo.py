@@ -12,14 +12,12 @@ import cv2
 import numpy as np
 
 from depth_sr_ros.config import Settings
-from depth_sr_ros.data.image_recordings import TRUTH
 from depth_sr_ros.data.recording import Recording
 from depth_sr_ros.data.recordings import pairs
+from depth_sr_ros.data.truth import Truth, truth_topic
 from depth_sr_ros.errors import InputError
 from depth_sr_ros.evaluation import metrics
 from depth_sr_ros.frame import Result
-from depth_sr_ros.messages.fields import stamp_ns
-from depth_sr_ros.messages.images import decode_depth
 from depth_sr_ros.pipeline import Pipeline
 from depth_sr_ros.pipeline.preview import colorize
 
@@ -38,24 +36,19 @@ def compare(
     ]
     if not results:
         raise InputError(f"the stamps of {recording.name} are out of order; score it with `depth-sr eval`")
+    truth = Truth(recording, topic) if (topic := truth_topic(recording)) else None
     name, last = Path(settings.model).name, results[-1]
-    truths = _truths(recording, outputs) if TRUTH in recording.topics else {}
-    frames = [(outputs[r.stamp_ns], r.depth_m, truths[r.stamp_ns]) for r in results if r.stamp_ns in truths]
+    frames = []
+    if truth:
+        for result in results:
+            if (truth_m := truth.at(result.stamp_ns, result.view)) is not None:
+                frames.append((outputs[result.stamp_ns], result.depth_m, truth_m))
     if frames:
         lines = _errors(name, *(np.concatenate(images) for images in zip(*frames, strict=True)))
     else:
         known = np.isfinite(outputs[last.stamp_ns]).mean()
         lines = [f"depth    on {known:.0%} of the view; there is no truth here, but `depth-sr eval` scores without it"]
     return lines, _picture(name, outputs[last.stamp_ns], last)
-
-
-def _truths(recording: Recording, outputs: Mapping[int, np.ndarray]) -> dict[int, np.ndarray]:
-    messages = (message for _, message, _ in recording.messages([TRUTH]))
-    return {
-        stamp: cv2.resize(decode_depth(message), outputs[stamp].shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        for message in takewhile(lambda message: stamp_ns(message) <= max(outputs), messages)
-        if (stamp := stamp_ns(message)) in outputs
-    }
 
 
 def _errors(name: str, depth_m: np.ndarray, bicubic_m: np.ndarray, truth_m: np.ndarray) -> list[str]:

@@ -20,12 +20,9 @@ from depth_sr_ros.yaml_files import parse_yaml
 
 PACKAGE = "depth_sr_ros"
 
+_TOPICS = "depth.topic", "depth.info_topic", "color.topic", "color.info_topic"
 #: Declared, under the spelling of the command line's flags. Every parameter is taken by its own name too.
-_DECLARED = {
-    PARAMETERS[name].name: name
-    for name in ("camera", "model", "device", "calibration")
-    + ("depth.topic", "depth.info_topic", "color.topic", "color.info_topic")
-}
+_DECLARED = {PARAMETERS[name].name: name for name in ("camera", "model", "device", "calibration", *_TOPICS)}
 _GROUPS = tuple({name.partition(".")[0] + "." for name in PARAMETERS if "." in name})
 
 

@@ -72,7 +72,7 @@ class NodeProcess:
                 stdout=log,
                 stderr=log,
                 env={**os.environ, "ROS_LOG_DIR": str(folder), **environment},
-                preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGINT),  # it must not outlive a killed parent
+                preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),  # it ends with a killed parent
             )
 
     def log(self) -> list[str]:
@@ -94,7 +94,7 @@ class NodeProcess:
         return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
 
     def stop(self) -> None:
-        self._process.send_signal(signal.SIGINT)
+        self._process.terminate()
         try:
             self._process.wait(10)
         except subprocess.TimeoutExpired:

@@ -109,10 +109,10 @@ class Pacer:
         return max(0.0, self._start_s + elapsed_s - now_s)
 
 
-def play(recording: Recording, topics: Collection[str], *, rate: float, loop: bool, clock: bool) -> int:
-    """Publish `topics` with their recorded stamps, and return the number of messages."""
+def play(recording: Recording, topics: Collection[str], *, rate: float, loop: bool, clock: bool) -> None:
+    """Publish `topics` with their recorded stamps."""
     with ros_node("depth_sr_player") as node:
-        player, pacer, count = Player(node, recording, topics), Pacer(rate), 0
+        player, pacer = Player(node, recording, topics), Pacer(rate)
         clock_publisher = node.create_publisher(Clock, "/clock", 1) if clock else None
         told_ns = None
 
@@ -131,6 +131,4 @@ def play(recording: Recording, topics: Collection[str], *, rate: float, loop: bo
             if told_ns != cue.time_ns:
                 tell_time(cue.time_ns)
             player.publish(cue.topic, cue.message)
-            count += 1
         player.wait_for_delivery()
-        return count

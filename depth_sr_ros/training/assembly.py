@@ -9,6 +9,7 @@ from depth_sr_ros.models.base import DepthModel
 from depth_sr_ros.models.catalogue import load_model
 from depth_sr_ros.models.checkpoint import ARCHITECTURES, architecture_class, architecture_of, own_tensors
 from depth_sr_ros.models.ducos.network import DuCos
+from depth_sr_ros.models.fmpn.network import Fmpn
 from depth_sr_ros.training.keys import build, build_kind, require_known
 from depth_sr_ros.training.objective import FastObjective, Objective
 from depth_sr_ros.training.paper_objectives import DuCosObjective, PcnnObjective, SrcnnObjective
@@ -38,7 +39,18 @@ def initial_model(recipe: Recipe) -> DepthModel:
         log.info("%d of %d tensors start from %s", len(shared), len(shapes), recipe.init)
     if isinstance(model, DuCos) and not (parent and parent.settings.get("prompt") == model.settings["prompt"]):
         model.load_pretrained()
+    if isinstance(model, Fmpn) and not parent:
+        _require_srcnn_stages(recipe, set(model.srcnns))
     return model
+
+
+def _require_srcnn_stages(recipe: Recipe, untrained: set[str]) -> None:
+    """A chain that inherited and froze an untrained SRCNN would learn nothing, and not say so."""
+    for stage in recipe.stages:
+        untrained.discard(str(stage.objective.get("layers")))
+        if stage.objective.get("kind") == "pcnn" and untrained:
+            layers = min(untrained, key=int)
+            raise SettingsError(f"no stage trains the SRCNN of {layers} layers before the pcnn stage; add one")
 
 
 def stage_objective(stage: Stage, model: DepthModel, where: str) -> Objective:

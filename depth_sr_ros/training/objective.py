@@ -71,20 +71,20 @@ class Lesson(nn.Module):
 
     def __init__(self, objective: Objective, bfloat16: bool, teacher: DepthModel | None, weight: float) -> None:
         super().__init__()
-        self.model, self.objective, self.bfloat16 = objective.model, objective, bfloat16
+        self.model, self.objective, self.mixed = objective.model, objective, bfloat16
         self.teacher, self.weight = teacher and teacher.eval().requires_grad_(False), weight
 
     def forward(self, batch: Batch) -> Terms:
         device = batch.truth.device.type
         prepared = batch.prepared_by(self.model)
-        with torch.autocast(device, torch.bfloat16, self.bfloat16):
+        with torch.autocast(device, torch.bfloat16, self.mixed):
             output = self.objective.predict(prepared, batch.guide)
         terms = self.objective.terms(output, prepared, batch.truth)
         if self.teacher is not None:
             teacher_input = batch.prepared_by(self.teacher)
             with (
                 torch.no_grad(),
-                torch.autocast(device, torch.bfloat16, self.bfloat16 and self.teacher.allows_bfloat16),
+                torch.autocast(device, torch.bfloat16, self.mixed and self.teacher.allows_bfloat16),
             ):
                 taught = self.teacher.refine(teacher_input, batch.guide).depth
             terms["teacher"] = self.objective.terms(output, prepared, taught)["loss"]

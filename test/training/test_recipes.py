@@ -3,6 +3,8 @@ import re
 import pytest
 
 from depth_sr_ros.cli.main import main
+from depth_sr_ros.errors import SettingsError
+from depth_sr_ros.training.assembly import initial_model
 from depth_sr_ros.training.recipe import RECIPES, Schedule, read_recipe
 
 
@@ -38,6 +40,11 @@ def test_a_mistake_is_one_line_before_anything_is_written(recipe_file, tmp_path,
     (line,) = capsys.readouterr().err.splitlines()
     assert re.search(message, line)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_pcnn_stage_needs_its_srcnns_trained_first():
+    with pytest.raises(SettingsError, match="SRCNN of 11 layers"):
+        initial_model(read_recipe("fmpn", ["model.settings.pairs=[[3, 5], [9, 11]]"]))
 
 
 def test_an_override_changes_one_stage_even_where_yaml_shares_it_and_a_star_changes_all():

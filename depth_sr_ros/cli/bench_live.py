@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import argparse
 import json
-import re
 import time
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from depth_sr_ros.cli.numbers import within
+from depth_sr_ros.cli.numbers import image_size, within
 from depth_sr_ros.config import Settings
 from depth_sr_ros.errors import InputError
 from depth_sr_ros.files import replacing
@@ -22,19 +21,13 @@ _SETTLE_S = 2.0
 _SCENE_FRAMES = 60
 
 
-def _size(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"([1-9]\d*)x([1-9]\d*)", text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 640x480")
-    return int(match[1]), int(match[2])
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("with --live")
     group.add_argument(
         "--seconds", type=within(float, 0.1, 86400), default=20.0, help="How long to measure (default 20)"
     )
-    group.add_argument("--depth-size", type=_size, default=(160, 120), metavar="WxH", help="Default 160x120")
-    group.add_argument("--color-size", type=_size, default=(640, 480), metavar="WxH", help="Default 640x480")
+    group.add_argument("--depth-size", type=image_size, default=(160, 120), metavar="WxH", help="Default 160x120")
+    group.add_argument("--color-size", type=image_size, default=(640, 480), metavar="WxH", help="Default 640x480")
     group.add_argument(
         "--subscribe", choices=("depth", "cloud", "both"), default="depth", help="The outputs to take (default depth)"
     )
@@ -50,32 +43,21 @@ def run(arguments: argparse.Namespace) -> int:
     common = Settings(device=arguments.device, threads=arguments.threads)
     settings = [replace(common, model=model) for model in arguments.model or [common.model]]
 
-    from depth_sr_ros.evaluation.bench import hardware
+    from depth_sr_ros.data.moving_scene import render_frames, rig_of_sizes
+    from depth_sr_ros.data.recordings import generated_recording
 
-    recording = _camera(arguments.depth_size, arguments.color_size)
+    rig = rig_of_sizes(arguments.depth_size, arguments.color_size)
+    recording = generated_recording(frame for frame, _ in render_frames(_SCENE_FRAMES, rig=rig))
     runs = [_measure(recording, each, arguments) for each in settings]
     if arguments.json:
+        from depth_sr_ros.evaluation.bench import hardware
+
         options = "seconds", "depth_size", "color_size", "subscribe", "best_effort", "dds_profile", "device", "threads"
         conditions = {name: getattr(arguments, name) for name in options}
         document = {"version": 1, "hardware": hardware(), **conditions, "runs": runs}
         with replacing(arguments.json) as partial:
             partial.write_text(json.dumps(document, indent=2, default=str).replace(": NaN", ": null") + "\n")
     return int(any(run.get("soak", {}).get("stalls") for run in runs))
-
-
-def _camera(depth_size: tuple[int, int], color_size: tuple[int, int]) -> Recording:
-    from depth_sr_ros.data.moving_scene import RIG, render_frames
-    from depth_sr_ros.data.recordings import generated_recording
-    from depth_sr_ros.geometry.camera import Camera
-
-    def resized(camera: Camera | None, width: int, height: int) -> Camera:
-        """The same horizontal view, with square pixels."""
-        assert camera
-        focal = camera.fx * width / camera.width
-        return Camera(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2, camera.distortion)
-
-    rig = replace(RIG, depth=resized(RIG.depth, *depth_size), color=resized(RIG.color, *color_size))
-    return generated_recording(frame for frame, _ in render_frames(_SCENE_FRAMES, rig=rig))
 
 
 def _measure(recording: Recording, settings: Settings, arguments: argparse.Namespace) -> dict[str, Any]:

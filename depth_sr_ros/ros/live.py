@@ -29,7 +29,7 @@ from depth_sr_ros.ros.player import HAS_TF, Pacer, Player, ros_node
 
 _PATIENCE_S = 180.0  # the large models take this long for a frame on a small CPU
 _STEP_S = 0.1
-_DRAIN_S = 1.0
+_DRAIN_S = 4.0  # over the 3 s after which Fast DDS offers lost data again
 
 
 class Sent(NamedTuple):
@@ -82,9 +82,18 @@ class LiveRun:
 
     def timing(self, output: str, start_s: float, end_s: float) -> Timing:
         """What became of the depth frames sent between two times. It plays on, for those still under way."""
-        self.play(end_s + _DRAIN_S - time.monotonic())
+        self.play(end_s - time.monotonic())
+        for watched, patience_s in (INFO, _PATIENCE_S), (output, _DRAIN_S):
+            deadline_s = time.monotonic() + patience_s
+            while self._newest_sent_s(watched) < end_s and time.monotonic() < deadline_s:
+                self.play(_STEP_S)
         sent_s = {stamp: sent.at_s for stamp, sent in self.sent.items() if start_s <= sent.at_s < end_s}
         return timing(sent_s, self.monitor.arrivals_s[INFO], self.monitor.arrivals_s[output], end_s - start_s)
+
+    def _newest_sent_s(self, output: str) -> float:
+        """When the frame of the latest output was sent."""
+        stamp = next(reversed(self.monitor.arrivals_s[output]), None)
+        return self.sent[stamp].at_s if stamp in self.sent else 0.0
 
     def _publish(self) -> None:
         cue = self._cue

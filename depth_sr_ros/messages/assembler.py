@@ -14,15 +14,9 @@ from depth_sr_ros.config import Settings
 from depth_sr_ros.errors import CalibrationError, InputError
 from depth_sr_ros.frame import Frame
 from depth_sr_ros.geometry.camera import Rig
+from depth_sr_ros.messages.bridge import load_cv_bridge
 from depth_sr_ros.messages.fields import stamp_ns
-from depth_sr_ros.messages.images import (
-    check_image,
-    decode_array,
-    decode_color,
-    decode_depth,
-    load_cv_bridge,
-    unit_problem,
-)
+from depth_sr_ros.messages.images import check_image, decode_array, decode_color, decode_depth, unit_problem
 from depth_sr_ros.messages.pairing import Match, Pairer, Partner, Timed
 from depth_sr_ros.messages.rigs import RigSources
 from depth_sr_ros.messages.status import RECENT_NS, Problem, RateMeter, Status, StreamWatch
@@ -32,6 +26,7 @@ MAX_HELD = 16  # pairs that wait for a CameraInfo or a transform, which often co
 HOLD_NS = 1_000_000_000
 _WAIT_NS = 250_000_000  # for partners, when color.timeout is 0
 _JUMP_NS = 500_000_000
+_JITTER_NS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -192,9 +187,9 @@ class Assembler:
         if not self.settings.max_rate:
             return True
         period_ns = round(min(1e9 / self.settings.max_rate, 1e18))
-        if self._due_ns is None or not -period_ns * 1.1 <= stamp_ns - self._due_ns <= period_ns:
+        if self._due_ns is None or not -period_ns * 1.25 <= stamp_ns - self._due_ns <= period_ns:
             self._due_ns = stamp_ns
-        if stamp_ns < self._due_ns - period_ns // 20:
+        if stamp_ns < self._due_ns - min(period_ns // 4, _JITTER_NS):
             return False
         self._due_ns += period_ns
         return True

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import sys
-from functools import lru_cache
 from typing import Any
 
 import cv2
 import numpy as np
 
 from depth_sr_ros.config import MAX_PIXELS, MAX_SIDE, Settings
-from depth_sr_ros.errors import InputError, SettingsError
-from depth_sr_ros.messages import compressed
+from depth_sr_ros.errors import InputError
+from depth_sr_ros.messages import bridge, compressed
 
 # OpenCV names a Bayer pattern by its second row, ROS by its first.
 _BAYER = {
@@ -81,7 +79,7 @@ def decode_array(message: Any) -> np.ndarray:
     if _is_compressed(message):
         return compressed.decompress(message, size)
     view = _view(message)
-    return np.require(view, view.dtype.newbyteorder("="), "CA")
+    return np.require(view, view.dtype.newbyteorder("="), ["C", "A"])
 
 
 def decode_depth(message: Any, settings: Settings | None = None) -> np.ndarray:
@@ -109,7 +107,7 @@ def decode_color(message: Any, decoder: str = "builtin") -> np.ndarray:
     """uint8 RGB, H x W x 3. It may be a view of the message."""
     check_image("color", message, decoder)
     if decoder == "cv_bridge" and not _is_compressed(message):
-        return _through_cv_bridge(message)
+        return bridge.to_rgb(message)
     image = decode_array(message)
     encoding = _stored_encoding(message, image) if _is_compressed(message) else message.encoding
     if image.dtype == np.uint16:
@@ -131,29 +129,6 @@ def unit_problem(depth_m: np.ndarray) -> str | None:
     if len(readings) and not _PLAUSIBLE_MEDIAN_M[0] <= (median := np.median(readings)) <= _PLAUSIBLE_MEDIAN_M[1]:
         return f"the median depth is {median:.4g} m, which is implausible; check the unit, depth.scale (metres a count)"
     return None
-
-
-@lru_cache(maxsize=1)
-def load_cv_bridge() -> Any:
-    """A CvBridge, or one line on how to get it."""
-    try:
-        import cv_bridge
-
-        return cv_bridge.CvBridge()
-    except (ImportError, AttributeError, SystemError) as error:
-        raise SettingsError(
-            f"color.decoder: cv_bridge cannot be imported by {sys.executable} ({error}); install it with "
-            "`sudo apt install ros-$ROS_DISTRO-cv-bridge` and use NumPy 1, or set color.decoder: builtin"
-        ) from None
-
-
-def _through_cv_bridge(message: Any) -> np.ndarray:
-    bridge = load_cv_bridge()
-    try:
-        return np.ascontiguousarray(bridge.imgmsg_to_cv2(message, "rgb8"))
-    except Exception as error:  # it raises its own errors, OpenCV's and NumPy's
-        reason = " ".join(str(error).split())
-        raise InputError(f"cv_bridge cannot read the {message.encoding!r:.40} image ({reason}); check it") from None
 
 
 def _is_compressed(message: Any) -> bool:

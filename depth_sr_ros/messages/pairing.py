@@ -16,6 +16,7 @@ MAX_OFFERED = 16  # frames of each partner, which can be large
 # A partner reaches this share of the depth period. Over a half leaves room for jitter; under one
 # keeps a depth frame whose own partner was lost from taking the next frame's.
 _REACH = 0.65
+_LEAST_JUMP_NS = 100_000_000  # a smaller step back is frames out of order
 
 
 class Timed(NamedTuple):
@@ -33,16 +34,26 @@ class Match(NamedTuple):
 
 
 class _Cadence:
-    """A stream's latest stamp and its last few intervals."""
+    """A stream's latest stamp, its last few intervals, and its last jump back in time."""
 
-    def __init__(self, intervals: int) -> None:
-        self.latest_ns: int | None = None
+    def __init__(self, intervals: int, timeout_ns: int) -> None:
+        self.latest: Timed | None = None
         self.intervals: deque[int] = deque(maxlen=intervals)
+        self._timeout_ns = timeout_ns
+        self._jump: Timed | None = None  # the last stamp before it, and when it came
 
-    def add(self, stamp_ns: int) -> None:
-        if self.latest_ns is not None and stamp_ns >= self.latest_ns:
-            self.intervals.append(stamp_ns - self.latest_ns)
-        self.latest_ns = stamp_ns
+    def add(self, frame: Timed) -> None:
+        if self.latest and frame.stamp_ns >= self.latest.stamp_ns:
+            self.intervals.append(frame.stamp_ns - self.latest.stamp_ns)
+        elif self.latest:
+            self._jump = Timed(self.latest.stamp_ns, frame.arrival_ns, None)
+        self.latest = frame._replace(message=None)
+
+    def has_left(self, frame: Timed) -> bool:
+        """Whether another stream's frame is from before a jump that this stream has just made."""
+        if not (self._jump and self.latest) or abs(frame.arrival_ns - self._jump.arrival_ns) > self._timeout_ns:
+            return False
+        return frame.stamp_ns - self.latest.stamp_ns > max(_LEAST_JUMP_NS, self._jump.stamp_ns - frame.stamp_ns)
 
 
 class Partner:
@@ -52,19 +63,16 @@ class Partner:
         self.slop_ns, self.timeout_ns = slop_ns, timeout_ns
         self.offered: deque[Timed] = deque(maxlen=MAX_OFFERED)
         self.lost = False  # a depth frame has waited in vain, so the next ones need not
-        self._own, self._depth = _Cadence(2), _Cadence(5)
+        self._own, self._depth = _Cadence(2, timeout_ns), _Cadence(5, timeout_ns)
 
     def add(self, frame: Timed) -> None:
         self.offered.append(frame)
-        self._own.add(frame.stamp_ns)
-        if frame.stamp_ns >= (self._depth.latest_ns or 0) - self.timeout_ns:
+        self._own.add(frame)
+        if self._depth.latest and frame.stamp_ns >= self._depth.latest.stamp_ns - self.timeout_ns:
             self.lost = False
 
     def see_depth(self, depth: Timed) -> None:
-        before, own = self._depth.latest_ns, self._own.latest_ns
-        if before is not None and own is not None and depth.stamp_ns < before < 2 * own - depth.stamp_ns:
-            self._own.latest_ns = None  # time went back, and this stream has yet to follow
-        self._depth.add(depth.stamp_ns)
+        self._depth.add(depth)
 
     def settled(self, depth: Timed, now_ns: int) -> bool:
         """Whether waiting can no longer bring `depth` a nearer frame."""
@@ -89,9 +97,12 @@ class Partner:
         return frame if frame is not None and abs(frame.stamp_ns - depth.stamp_ns) <= self._reach_ns() else None
 
     def _none_nearer(self, depth: Timed) -> bool:
-        if self._own.latest_ns is None:
+        latest = self._own.latest
+        if self._own.has_left(depth):
+            return True
+        if latest is None or (self._depth.has_left(latest) and not self._depth.has_left(depth)):
             return False
-        behind_ns = depth.stamp_ns - self._own.latest_ns
+        behind_ns = depth.stamp_ns - latest.stamp_ns
         period = min(self._own.intervals, default=0)
         if behind_ns < 0 or (self.offered and behind_ns <= 0.4 * period):
             return True

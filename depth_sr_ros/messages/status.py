@@ -21,7 +21,8 @@ class Problem(NamedTuple):
     blocking: bool = False
 
 
-class Stream(NamedTuple):
+@dataclass(frozen=True)
+class Stream:
     topic: str
     count: int  # of messages, the refused ones included
     refused: int

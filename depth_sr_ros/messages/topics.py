@@ -66,7 +66,7 @@ def candidates(role: str, topics: Mapping[str, str]) -> list[str]:
         return [topic for topic in images if _words(topic) & {"conf", "confidence", "amplitude"}]
     images = [topic for topic in images if not _words(topic) & _NEITHER]
     depths = [topic for topic in images if _looks_like_depth(topic)]
-    others = [topic for topic in images if topic not in depths]
+    others = [topic for topic in images if topic not in depths and not topic.endswith("/compressedDepth")]
     return depths if role == "depth" else [topic for topic in others if _words(topic) & _COLOR_WORDS] or others
 
 
@@ -110,12 +110,9 @@ def _find_info(role: str, named: str, image: str, topics: Mapping[str, str], set
 
 def _only(role: str, topics: Mapping[str, str]) -> str:
     found = candidates(role, topics)
-    # A camera's own image serves better than its compressed copy, or one that the driver has registered.
-    found = [topic for topic in found if not (is_compressed(topic) and _TRANSPORT.sub("", topic) in found)]
-    if role == "depth":
-        found = [
-            topic for topic in found if re.sub("/compressed$", "/compressedDepth", topic) not in {*found} - {topic}
-        ]
+    # A camera's own image serves better than a copy that is compressed, rectified or registered.
+    for copy, original in (_TRANSPORT, ""), ("/compressed$", "/compressedDepth"), ("_rect", ""):
+        found = [topic for topic in found if re.sub(copy, original, topic) not in set(found) - {topic}]
     found = [topic for topic in found if not _words(topic) & _DERIVED_WORDS] or found
     if len(found) == 1:
         return found[0]

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from depth_sr_ros.errors import SettingsError
 from depth_sr_ros.yaml_files import read_yaml
 
 _FOLDER = Path(__file__).parent
+_MOST_LEVELS, _MOST_BRANCHES = 16, 10_000
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
 
@@ -82,16 +84,37 @@ def belongs_to_ros(name: str) -> bool:
 
 def _node_block(document: Mapping[str, Any], path: str | Path, node: str = "") -> Mapping[str, Any]:
     """What the file gives to `node`, or else to a depth_sr in any namespace, on top of what it gives to all."""
-    blocks = _blocks(document, "")
+    blocks = _blocks(_bounded(document, path), "")
     if not blocks:
+        if any("param" in key for key in _dotted(document, path)):
+            raise SettingsError(f"{path} has no `ros__parameters:` block; check its two underscores and its indent")
         return document
     shared = [name for name in blocks if name.endswith("*") and fnmatchcase(node or name, name)]
-    ours = [name for name in blocks if name == node] or [name for name in blocks if name.endswith("/depth_sr")]
+    if node:
+        ours = [name for name in blocks if name == node] or [name for name in blocks if name == "/depth_sr"]
+    else:
+        ours = [name for name in blocks if name.endswith("/depth_sr")]
     if len(ours) > 1:
         raise SettingsError(f"{path} has parameters for {' and '.join(ours)}; name the namespace, or keep one node")
     if not shared + ours:
-        raise SettingsError(f"{path} has parameters only for {', '.join(blocks)}; put them under /** or depth_sr")
+        raise SettingsError(
+            f"{path} has parameters only for {', '.join(blocks)}; put them under /** or {node or 'depth_sr'}"
+        )
     return {key: value for name in shared + ours for key, value in _dotted(blocks[name], path).items()}
+
+
+def _bounded(document: Mapping[str, Any], path: str | Path) -> Mapping[str, Any]:
+    """YAML's aliases can make a small file an endless tree."""
+    level: list[Any] = [document]
+    for _ in range(_MOST_LEVELS):
+        branches = (node.values() if isinstance(node, Mapping) else node for node in level)
+        inner = (value for branch in branches for value in branch if isinstance(value, Mapping | list))
+        level = list(islice(inner, _MOST_BRANCHES))
+        if len(level) == _MOST_BRANCHES:
+            break
+    if level:
+        raise SettingsError(f"{path} is nested too deeply or too widely for a parameter file; check its aliases")
+    return document
 
 
 def _blocks(tree: Mapping[str, Any], node: str) -> dict[str, Any]:

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import logging
 import os
-import shlex
 import signal
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
+from depth_sr_ros.dependencies import explain_missing
 from depth_sr_ros.errors import DepthSrError
 
 
-def main(args: Sequence[str] | None = None) -> int:
+def main(args: list[str] | None = None) -> int:
     """0 after Ctrl-C; 1, with one line that says why, if the node cannot start or go on."""
     _on_signal(lambda *_: os._exit(0))  # an interrupted import of torch ends in a traceback or an abort
     try:
@@ -23,10 +23,10 @@ def main(args: Sequence[str] | None = None) -> int:
 
         from depth_sr_ros.ros.sr_node import DepthSrNode
     except ImportError as error:
-        return _fail(_import_advice(error))
+        return _fail(explain_missing(error))
     logging.getLogger("depth_sr_ros").setLevel(logging.INFO)
     try:
-        rclpy.init(args=args and list(args), signal_handler_options=SignalHandlerOptions.NO)
+        rclpy.init(args=args, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
         return _fail(f"{error}; check --ros-args and the parameter file")
     try:
@@ -36,11 +36,15 @@ def main(args: Sequence[str] | None = None) -> int:
         return _fail(str(error))
 
     stop = threading.Event()
-    _on_signal(lambda *_: stop.is_set() or stop.set())  # a second signal, as `ros2 launch` sends, changes nothing
+
+    def interrupt(*_: Any) -> None:
+        _on_signal(signal.SIG_IGN)  # `ros2 launch` can deliver a second one
+        stop.set()
+
+    _on_signal(interrupt)
     try:
         node.spin_until(stop)
     finally:
-        _on_signal(signal.SIG_IGN)
         idle = node.close()
         rclpy.try_shutdown()
     status = _fail(f"{node.failure}; restart the node") if node.failure else 0
@@ -52,17 +56,6 @@ def main(args: Sequence[str] | None = None) -> int:
 def _on_signal(handler: Callable[..., Any] | signal.Handlers) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, handler)
-
-
-def _import_advice(error: ImportError) -> str:
-    cause = f"{sys.executable} cannot import {error.name or 'a module'} ({error})"
-    package = (error.name or "").partition(".")[0]
-    if package == "rclpy" or package.endswith(("_msgs", "_interfaces")):
-        return f"{cause}; source ROS 2's setup.bash, or start the node with scripts/run"
-    return (
-        f"{cause}; install it with `{shlex.quote(sys.executable)} -m pip install`, or, if it is in a venv, "
-        "activate that and rebuild with `python -m colcon build`"
-    )
 
 
 def _fail(reason: str) -> int:

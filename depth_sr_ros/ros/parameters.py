@@ -18,12 +18,13 @@ def declare_settings(node: Node) -> Settings:
     The topics of the result are resolved: absolute, and remapped.
     """
     given: dict[str, Any] = {}
-    for name, parameter in node.get_parameters_by_prefix("").items():
+    for name in node.get_parameters_by_prefix(""):
         if belongs_to_ros(name):
             continue
+        value = node.get_parameter(name).value
         node.undeclare_parameter(name)
         if name in PARAMETERS or nearest_parameter(name, cutoff=0.8):
-            given[name] = parameter.value
+            given[name] = value
         else:  # a file's /** block may hold other nodes' parameters
             node.get_logger().warning(f"ignoring the parameter {name!r}, which this node does not have")
     settings = _with_resolved_topics(node, resolve({**given, **_remapped_topics(node)}))

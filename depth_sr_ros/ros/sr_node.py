@@ -76,6 +76,7 @@ class DepthSrNode(Node):
         """
         executor = SingleThreadedExecutor(context=self.context)
         executor.add_node(self)
+        entity: Any
         while not stop.is_set() and not self.failure:
             handler, entity, _ = executor.wait_for_ready_callbacks()
             if isinstance(entity, Service):

@@ -1,0 +1,153 @@
+"""The real node, a camera and a listener, over real DDS."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections import defaultdict
+
+import pytest
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.srv import SetParameters
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from depth_sr_ros.config import Settings
+from depth_sr_ros.messages.fields import TF_MESSAGE
+from depth_sr_ros.messages.outputs import OUTPUT_TABLE
+from depth_sr_ros.messages.topics import input_topics
+from depth_sr_ros.pipeline import Pipeline
+from depth_sr_ros.ros import sr_node
+from depth_sr_ros.ros.convert import MESSAGE_TYPES, to_message
+
+DOMAIN = 20 + os.getpid() % 20
+PATIENCE_S = 60
+RELIABLE = QoSProfile(depth=10)
+BEST_EFFORT = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def _tf_message(fields):
+    from geometry_msgs.msg import TransformStamped
+
+    message = pytest.importorskip("tf2_msgs.msg", reason="tf2_msgs was not built").TFMessage()
+
+    def fill(target, values):
+        for name, value in values.items():
+            fill(getattr(target, name), value) if isinstance(value, dict) else setattr(target, name, value)
+        return target
+
+    message.transforms = [fill(TransformStamped(), link) for link in fields["transforms"]]
+    return message
+
+
+class Bench:
+    """`got[topic]` collects what `listen` subscribes to."""
+
+    def __init__(self):
+        self.context, self._node_context = rclpy.Context(), rclpy.Context()  # a DDS participant each
+        for context in (self.context, self._node_context):
+            rclpy.init(context=context, domain_id=DOMAIN, args=[])
+        self.peer = rclpy.create_node("bench", context=self.context, start_parameter_services=False)
+        self.executor = SingleThreadedExecutor(context=self.context)
+        self.executor.add_node(self.peer)
+        self.topics = input_topics(Settings())
+        self.qos = defaultdict(lambda: RELIABLE, tf_static=LATCHED)
+        self.got = defaultdict(list)
+        self.reports = []
+        self.stamp_ns = 1_000_000_000_000
+        self._publishers, self._nodes, self._processes = {}, [], []
+        self._stop = threading.Event()
+        self.peer.create_subscription(DiagnosticArray, "/diagnostics", lambda m: self.reports.extend(m.status), 10)
+
+    def start(self, parameters=None, pipeline=Pipeline, **options):
+        """The node, in a thread of this process."""
+        values = {"model": "bicubic", "device": "cpu", "threads": 1, **(parameters or {})}
+        overrides = [Parameter(name, value=value) for name, value in values.items()]
+        node = sr_node.DepthSrNode(pipeline, context=self._node_context, parameter_overrides=overrides, **options)
+        thread = threading.Thread(target=node.spin_until, args=[self._stop], daemon=True)
+        thread.start()
+        self._nodes.append((node, thread))
+        return node
+
+    def run(self, *words, code=None):
+        """The executable, or `code` that ends in its main, as a process."""
+        start = ["-c", code] if code else ["-m", "depth_sr_ros.ros.node"]
+        command = [sys.executable, *start, "--ros-args", "-p", "device:=cpu", *words]
+        environment = {**os.environ, "ROS_DOMAIN_ID": str(DOMAIN)}
+        self._processes.append(subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True))
+        return self._processes[-1]
+
+    def listen(self, *topics, node="/depth_sr", qos=RELIABLE):
+        """Subscribe to outputs. Those of another node are collected under their full names."""
+        types = {output.topic: MESSAGE_TYPES[output.type] for output in OUTPUT_TABLE}
+        for topic in topics:
+            inbox = self.got[topic if node == "/depth_sr" else f"{node}/{topic}"]
+            self.peer.create_subscription(types[topic], f"{node}/{topic}", lambda m, box=inbox: box.append(m), qos)
+
+    def publish(self, capture, topics=None):
+        """Send {role: (type, fields)}; a static transform only once."""
+        for role, (type_name, fields) in capture.items():
+            topic = (topics or self.topics)[role]
+            if topic in self._publishers and self.qos[role] is LATCHED:
+                continue
+            message = _tf_message(fields) if type_name == TF_MESSAGE else to_message(type_name, fields)
+            if topic not in self._publishers:
+                self._publishers[topic] = self.peer.create_publisher(type(message), topic, self.qos[role])
+            self._publishers[topic].publish(message)
+
+    def stream(self, camera, until):
+        """Publish `camera(stamp_ns)` at about 30 Hz until a condition holds, and return its value."""
+        deadline = time.monotonic() + PATIENCE_S
+        while not (value := until()):
+            assert time.monotonic() < deadline, f"waited in vain; the node says: {self.reports[-1:]}"
+            due = time.monotonic() + 1 / 30
+            self.stamp_ns += 33_333_333
+            self.publish(camera(self.stamp_ns) if camera else {})
+            while (left := due - time.monotonic()) > 0:
+                self.executor.spin_once(left)
+        return value
+
+    def stream_frames(self, camera, count):
+        last_ns = self.stamp_ns + count * 33_333_333
+        self.stream(camera, lambda: self.stamp_ns >= last_ns)
+
+    def next(self, camera, topic="depth/image_rect", where=lambda message: True):
+        """The first output of a frame that is published from now on."""
+        since_ns, inbox = self.stamp_ns, self.got[topic]
+
+        def is_fresh(message):
+            return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec > since_ns
+
+        return self.stream(camera, lambda: next((m for m in inbox if is_fresh(m) and where(m)), None))
+
+    def report(self, camera, containing=""):
+        """The next diagnostic status whose message has that text, and its values."""
+        self.reports.clear()
+        status = self.stream(camera, lambda: next((s for s in self.reports if containing in s.message), None))
+        return status, {pair.key: pair.value for pair in status.values}
+
+    def set(self, camera, name, value):
+        """Set a parameter through its service while the camera runs."""
+        client = self.peer.create_client(SetParameters, "/depth_sr/set_parameters")
+        self.stream(camera, client.service_is_ready)
+        answer = client.call_async(SetParameters.Request(parameters=[Parameter(name, value=value).to_parameter_msg()]))
+        self.stream(camera, answer.done)
+        self.peer.destroy_client(client)
+        return answer.result().results[0]
+
+    def close(self):
+        self._stop.set()
+        for node, thread in self._nodes:
+            thread.join()
+            node.close(PATIENCE_S)
+        for process in self._processes:
+            process.kill()
+            process.communicate()
+        self.executor.shutdown()
+        self.peer.destroy_node()
+        for context in (self.context, self._node_context):
+            rclpy.shutdown(context=context)

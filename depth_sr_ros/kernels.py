@@ -78,6 +78,8 @@ median3 = _Kernel(
 
 def _nearest_opencv(plane: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     rows, columns = (nearest_indices(old, new) for old, new in zip(plane.shape, size, strict=True))
+    if size[0] < len(plane):
+        return plane.take(rows, 0).take(columns, 1)
     return plane.take(columns, 1).take(rows, 0)
 
 
@@ -140,3 +142,19 @@ def _small_holes_torch(holes: Tensor) -> Tensor:
 
 #: (holes, a boolean 1 x 1 x H x W): the 8-connected holes that fit in 3x3 pixels.
 small_holes = _Kernel(_each_plane(_small_holes_opencv), _small_holes_torch)
+
+
+def _swap_runs_opencv(runs: Tensor) -> Tensor:
+    # Four floats move as one complex number, which is several times quicker.
+    wide = runs.contiguous().numpy().view(np.complex128)
+    return torch.from_numpy(np.ascontiguousarray(wide.transpose(0, 2, 1, 3)).view(np.float32))
+
+
+#: (runs, N x A x B x 4): the same as N x B x A x 4, contiguous.
+swap_runs = _Kernel(_swap_runs_opencv, lambda runs: runs.transpose(1, 2).contiguous())
+
+#: (four planes, each H x W): H x W x 4, bit for bit.
+interleave = _Kernel(
+    lambda *planes: torch.from_numpy(cv2.merge([plane.numpy() for plane in planes])),
+    lambda *planes: torch.stack(planes, -1),
+)

@@ -40,7 +40,7 @@ def spoil(random: np.random.Generator, rgb: np.ndarray) -> np.ndarray:
         [random.uniform(0.7, 1.3), log_uniform(random, 0.08, 0.7), random.uniform(1.3, 3)], p=[0.72, 0.22, 0.06]
     )
     image = cv2.transform(rgb.astype(np.float32), colors * exposure * random.uniform(0.9, 1.1, (3, 1)))
-    image = blurred(image, random.uniform(1, 3) if random.random() < 0.07 else random.uniform(0, 0.9))
+    image = blurred(image, random.uniform(1, 3) if random.random() < 0.05 else random.uniform(0, 0.75))
     if random.random() < 0.2:  # a camera's sharpening, with its halos
         image = cv2.addWeighted(image, 1.7, blurred(image, 1.2), -0.7, 0)
     top, left = random.integers(0, _GRAIN_SIDE - len(image), 2)

@@ -12,7 +12,7 @@ from torch.nn import functional
 from depth_sr_ros.data.guides import displaced, spoil
 from depth_sr_ros.data.sample import Sample
 from depth_sr_ros.data.scenes import store
-from depth_sr_ros.data.scenes.textures import log_uniform
+from depth_sr_ros.data.scenes.textures import log_uniform, smooth_noise
 from depth_sr_ros.data.sensor import Sensor, blurred
 from depth_sr_ros.errors import SettingsError
 from depth_sr_ros.geometry.camera import Camera, Rig
@@ -43,7 +43,7 @@ def _punch_holes(random: np.random.Generator, depth: np.ndarray) -> np.ndarray:
 
 def _real_sensor(random: np.random.Generator) -> Sensor:
     return Sensor(
-        noise=log_uniform(random, 0.001, 0.02),
+        noise=log_uniform(random, 0.0015, 0.02),
         blur_px=random.uniform(0, 0.6),
         mixing=1.0 if random.random() < 0.5 else random.random(),
         shot=random.uniform(0.1, 0.6),
@@ -98,22 +98,21 @@ class Generated:
 
         if not noisy:
             depth, truth = self._clean(random, scene, window, side)
-            if random.random() < 0.65:
-                rgb = displaced(random, rgb, 0.3, log_uniform(random, 0.15, 1.8))
-        elif not real:
-            depth, truth = self._white(random, scene, window, side)
-            if random.random() < 0.5:
-                rgb = displaced(random, rgb, 0.15, random.uniform(0, 0.5))
+            if random.random() < 0.55:  # data sets' truth often lies a pixel or two off their colour edges
+                rgb = displaced(random, rgb, random.uniform(0, 1.2), random.uniform(0.2, 2))
         else:
             truth = scene["sharp_m"][window]
-            if in_room and random.random() < 0.6:
+            if not real:
+                depth, truth = self._white(random, scene, window, side)
+            elif in_room and random.random() < 0.6:
                 depth = self._registered(random, scene, window, side)
             else:
                 depth = self._aligned(random, scene, window, side)
-            rgb = displaced(random, rgb, 0.2, random.uniform(0, 0.8))
+            if random.random() < 0.25:
+                rgb = displaced(random, rgb, 0.2, random.uniform(0, 0.6))
         if noisy and random.random() < (0.3 if real else 0.6):
             depth = _punch_holes(random, depth)
-        if random.random() < 0.04:  # a rig out of calibration, or a colour frame from another moment
+        if random.random() < 0.03:  # a rig out of calibration, or a colour frame from another moment
             rgb = displaced(random, rgb, 4, 1)
         if not depth.any():
             return self.sample(random, crop)
@@ -131,6 +130,9 @@ class Generated:
         truth = scene["mean_m" if random.random() < 0.8 else "sharp_m"][window]
         levels = random.random() < 0.8
         truth = blurred(_as_disparity(random, truth) if levels else truth, random.uniform(0.15, 0.8))
+        if random.random() < 0.5:  # the ripple that a scanner leaves in its truth
+            ripple = smooth_noise(random, truth.shape, int(len(truth) / log_uniform(random, 2, 12)) + 2)
+            truth = truth + np.float32(log_uniform(random, 0.001, 0.008)) * ripple
         if levels and random.random() < 0.85:
             truth = (truth * 100).round() / 100
         return _reduce(truth, side).clip(1e-3), truth

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from depth_sr_ros import kernels
 from depth_sr_ros.geometry import lens
 from depth_sr_ros.geometry.camera import Camera, Rig
 
@@ -28,7 +29,7 @@ def _colored(x: Tensor, y: Tensor, z: Tensor, rgb: Tensor | None) -> Tensor:
         color = torch.full_like(z, _GREY, dtype=torch.int32)
     else:
         color = rgb[..., 2].int().add_(rgb[..., 1], alpha=1 << 8).add_(rgb[..., 0], alpha=1 << 16)
-    return torch.stack([x, y, z, color.view(torch.float32)], -1)
+    return kernels.interleave(x, y, z, color.view(torch.float32))
 
 
 def organised(depth_m: Tensor, rgb: Tensor | None, view: Camera, side: int) -> Tensor:

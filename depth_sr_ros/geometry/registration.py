@@ -33,6 +33,11 @@ class Registered(NamedTuple):
     ceiling_m: Tensor | None  # beside a near surface, farther depth would lie in its occlusion shadow
 
 
+def or_far(depth_m: Tensor) -> Tensor:
+    """Depth with FAR_M in place of 0."""
+    return depth_m.clone().eq_(0).mul_(FAR_M).add_(depth_m)
+
+
 def fill_small_holes(depth_m: Tensor) -> Tensor:
     """Fill isolated holes of up to 3x3 pixels from their rims."""
     wanted = kernels.small_holes(depth_m == 0).float()
@@ -40,7 +45,7 @@ def fill_small_holes(depth_m: Tensor) -> Tensor:
         valid = torch.sign(depth_m)
         share = kernels.box_mean(valid, 3)
         mean = kernels.box_mean(depth_m, 3).div_(share.clamp(min=0.05))
-        depth_m = torch.addcmul(depth_m, mean, (share > 0.05) * wanted.sub_(valid).relu_())
+        depth_m = torch.addcmul(depth_m, mean, share.gt_(0.05).mul_(wanted.sub_(valid).relu_()))
     return depth_m
 
 
@@ -104,8 +109,8 @@ class Registration:
         between = torch.minimum(kernels.box_max(shift, 3).sub_(shift), shift.sub_(farthest))
         points = torch.addcmul(self._forward_offset, self._forward, depth_m)
         z = points[:, 2:]
-        unusable = (between > _PARALLAX_PX).logical_or_(torch.minimum(z, depth_m) < 1e-6)
-        z.masked_fill_(unusable, FAR_M)
+        unusable = between.gt_(_PARALLAX_PX).add_(torch.minimum(z, depth_m).lt_(1e-6))
+        z.add_(unusable, alpha=2 * FAR_M)
         height, width = self.grid.shape
         places = points[:, :2].div_(z)
         column, row = places[:, 0].clamp_(0, width + 1).int(), places[:, 1].clamp_(0, height + 1).int()
@@ -116,8 +121,7 @@ class Registration:
     def __call__(self, depth_m: Tensor) -> Registered:
         """Register raw Z depth, 1 x 1 x h x w with 0 where invalid."""
         if self.aligned:
-            valid = torch.sign(depth_m)
-            return Registered(depth_m, valid, torch.add(depth_m, 1 - valid, alpha=FAR_M), None)
+            return Registered(depth_m, torch.sign(depth_m), or_far(depth_m), None)
         if self._has_ray is not None:
             depth_m = depth_m * self._has_ray
         nearest_m = self._z_buffer(depth_m)
@@ -136,7 +140,9 @@ class Registration:
 
         # Looking back past a nearer surface finds that surface, which is not in this cell.
         disagreement = found_m.reciprocal().sub_(inverse).mul_(self._parallax)
-        support.mul_((disagreement < _PARALLAX_PX).logical_and_(guess_m < FAR_M).logical_and_(support > 0.25))
-        unseen = (disagreement < -_PARALLAX_PX).logical_and_(nearest_m == FAR_M)
-        ceiling_m = guess_m.mul_(1.1).masked_fill_(unseen.logical_not_(), FAR_M)
+        support.mul_(
+            support.clone().gt_(0.25).mul_(inverse.gt_(2 / FAR_M)).mul_(disagreement.clone().lt_(_PARALLAX_PX))
+        )
+        witnessed = disagreement.ge_(-_PARALLAX_PX).add_(nearest_m.clone().lt_(FAR_M))
+        ceiling_m = guess_m.mul_(1.1).add_(witnessed, alpha=FAR_M)
         return Registered(found_m.mul_(torch.sign(support)), support, nearest_m, ceiling_m)

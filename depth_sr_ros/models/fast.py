@@ -15,55 +15,68 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from depth_sr_ros import kernels
+from depth_sr_ros.errors import ModelError
 from depth_sr_ros.models.base import DepthModel, Prediction, full_precision
 from depth_sr_ros.models.filling import fill_holes, noise_level
-from depth_sr_ros.models.layers import Block, Conv, Gate, from_cells, to_cells
+from depth_sr_ros.models.layers import CELL, PIXELS, Block, Conv, Gate, Head, Taps, from_cells, to_cells, whole_cells
 
-CELL = 4
-LARGEST_SCALE = 16
-_PIXELS = CELL * CELL
+_LARGEST_SCALE = 16
 _HINTS = 10
+_MIXED = 48
+_FLIPS = ((), (0, 1), (0,), (1,))
 
 
-def _color_basis() -> Tensor:
-    """From a cell's 48 bytes to 16 lumas and two colour differences at half size: 48 x 24."""
-    luma = torch.kron(torch.eye(_PIXELS), torch.tensor([[0.3], [0.5], [0.2]]))
-    pairs = torch.tensor([[0.5, 0], [0.5, 0], [0, 0.5], [0, 0.5]])
-    differences = [torch.tensor([[1.0], [-1], [0]]), torch.tensor([[0.0], [-1], [1]])]
-    return torch.cat([luma, *(torch.kron(torch.kron(pairs, pairs), axis * 0.7) for axis in differences)], 1) / 255
+def _channel_mean(cells: Tensor) -> Tensor:
+    return (cells.permute(0, 2, 3, 1) @ cells.new_full((cells.shape[1],), 1 / cells.shape[1]))[:, None]
 
 
-def _planar(cells: Tensor) -> Tensor:
-    return cells.permute(0, 3, 1, 2)
+class _Colors(nn.Module):
+    """A cell's 16 lumas and two colour differences at half size, less their local means, over their contrast."""
 
+    basis: Tensor
+    mean_basis: Tensor
+    spread: Tensor
 
-def _last(planes: Tensor) -> Tensor:
-    return planes.permute(0, 2, 3, 1)
+    def __init__(self) -> None:
+        super().__init__()
+        pairs = torch.tensor([[0.5, 0.5, 0, 0], [0, 0, 0.5, 0.5]])
+        pools = torch.eye(PIXELS), torch.kron(pairs, pairs), torch.kron(pairs, pairs)
+        axes = torch.tensor([[0.3, 0.5, 0.2], [0.7, -0.7, 0], [0, -0.7, 0.7]]) / 255
+        basis = torch.cat([torch.kron(pool, axis[None]) for pool, axis in zip(pools, axes, strict=True)])
+        spread = torch.block_diag(*(torch.ones(len(pool), 1) for pool in pools))
+        # As kernels over an image whose channels are the 12 bytes of four pixels in a row.
+        for name, matrix in (("basis", basis), ("mean_basis", (spread / spread.sum(0)).T @ basis)):
+            self.register_buffer(name, matrix.view(-1, CELL, 1, 3 * CELL).permute(0, 3, 1, 2), persistent=False)
+        self.register_buffer("spread", spread.T.contiguous(), persistent=False)
 
-
-def _mean(cells: Tensor) -> Tensor:
-    """Over the channels of B x h x w x C, as B x 1 x h x w."""
-    return (cells @ cells.new_full((cells.shape[3],), 1 / cells.shape[3]))[:, None]
+    def forward(self, guide: Tensor) -> tuple[Tensor, Tensor]:
+        guide = whole_cells(guide)
+        runs = guide.reshape(guide.shape[0], guide.shape[1], -1, 3 * CELL).float().permute(0, 3, 1, 2)
+        cells, means = (functional.conv2d(runs, kernel, stride=(CELL, 1)) for kernel in (self.basis, self.mean_basis))
+        means = kernels.box_mean(means.contiguous(), 3)
+        cells = cells.sub_((means.permute(0, 2, 3, 1) @ self.spread).permute(0, 3, 1, 2))
+        contrast = kernels.box_mean(_channel_mean(cells.abs()), 5) + 0.01
+        return cells.mul_(1 / contrast), contrast
 
 
 class FastNet(DepthModel):
-    """`widths` and `blocks` are per level, finest first; `extra` blocks start as the identity."""
+    """`widths` and `extra` blocks are per level, finest first. Those and `taps` start as no change, so a
+    trained model can grow. With `flips` of 2 or 4, inference joins the answers for mirrored inputs.
+    """
 
     normalisation = "local mean and contrast"
-    adam_only = ("head", "confidence")
-    basis: Tensor
-    spread: Tensor
+    adam_only = ("head", "confidence", "taps")
 
     def __init__(
-        self, widths: Sequence[int] = (32, 48, 64, 96), extra: Sequence[int] = (0, 0, 0, 0), flips: int = 1
+        self, widths: Sequence[int] = (32, 48, 80), extra: Sequence[int] = (0, 0, 0), taps: bool = False, flips: int = 1
     ) -> None:
         super().__init__()
-        self.settings = {"widths": list(widths), "extra": list(extra), "flips": flips}
+        if not widths or len(widths) != len(extra) or min(widths) < 1 or flips not in (1, 2, 4):
+            raise ModelError("give positive widths, as many counts of extra blocks, and flips of 1, 2 or 4")
+        self.settings = {"widths": list(widths), "extra": list(extra), "taps": taps, "flips": flips}
         top, pairs = widths[0], list(pairwise(widths))
-        self.register_buffer("basis", _color_basis(), persistent=False)
-        spread = torch.block_diag(torch.ones(1, _PIXELS), torch.ones(1, 4), torch.ones(1, 4))
-        self.register_buffer("spread", spread, persistent=False)
-        self.depth_stem = Conv(_PIXELS + _HINTS, top, 3, relu=True)
+        self.colors = _Colors()
+        self.depth_stem = Conv(PIXELS + _HINTS, top, 3, relu=True)
         self.guide_stem = Conv(24, top, 3, relu=True)
         self.first_gate, self.last_gate = Gate(top), Gate(top)
         self.down = nn.ModuleList(Conv(fine, coarse, 2, stride=2) for fine, coarse in pairs)
@@ -77,9 +90,10 @@ class FastNet(DepthModel):
             )
             for _ in range(2)
         )
-        self.mix = Conv(top, 48, 1, relu=True)
-        self.head = nn.ModuleList(Conv(48, count, 1, gain=gain) for count, gain in ((16, 0.02), (16, 0.5), (3, 0.02)))
-        self.confidence = Conv(48, _PIXELS, 1, gain=0.1)
+        self.mix = Conv(top, _MIXED, 1, relu=True)
+        self.head = Head(_MIXED)
+        self.confidence = Conv(_MIXED, PIXELS, 1, gain=0.1)
+        self.taps = Taps(_MIXED) if taps else None
 
     def prepare(self, depth: Tensor, size: tuple[int, int]) -> tuple[Tensor, ...]:
         """The enlarged depth, and on the cell grid: noise, holes, scale and where the samples lie."""
@@ -92,17 +106,10 @@ class FastNet(DepthModel):
             (torch.arange(count, device=depth.device) + 0.5) * (2 * math.pi * CELL * step)
             for count, step in zip(grid, steps, strict=True)
         )
-        scale = (-0.5 * (steps[0] * steps[1]).log()).clamp(0, math.log(LARGEST_SCALE)) - 1.4
+        scale = (-0.5 * (steps[0] * steps[1]).log()).clamp(0.0, math.log(_LARGEST_SCALE)) - 1.4
         phases = rows.cos()[:, None], rows.sin()[:, None], columns.cos(), columns.sin()
         hints = torch.cat([noise, holes, *(plane.expand_as(holes) for plane in (scale, *phases))], 1)
         return kernels.cubic(filled, size), hints
-
-    def _normalise_guide(self, guide: Tensor) -> tuple[Tensor, Tensor]:
-        cells = to_cells(guide, CELL).float() @ self.basis
-        means = kernels.box_mean(_planar(cells @ (self.spread.T / self.spread.sum(1))).contiguous(), 3)
-        cells -= _last(means) @ self.spread
-        contrast = kernels.box_mean(_mean(cells.abs()), 5) + 0.01
-        return cells.div_(_last(contrast)), contrast
 
     def _features(self, depth: Tensor, guide: Tensor) -> Tensor:
         guide = self.guide_stem(guide)
@@ -120,34 +127,39 @@ class FastNet(DepthModel):
 
     def refine(self, prepared: tuple[Tensor, ...], guide: Tensor | None) -> Prediction:
         enlarged, hints = prepared
-        height, width = enlarged.shape[2:]
+        size = enlarged.shape[2], enlarged.shape[3]
         with full_precision(enlarged):
             if guide is None:
-                guide = enlarged.new_zeros((enlarged.shape[0], height, width, 3), dtype=torch.uint8)
-            colors, contrast = self._normalise_guide(guide)
-            cells = to_cells(_last(enlarged), CELL)
-            mean = kernels.box_mean(_mean(cells), 3)
-            relief = cells - _last(mean)
+                guide = enlarged.new_zeros((enlarged.shape[0], *size, 3), dtype=torch.uint8)
+            colors, contrast = self.colors(guide)
+            cells = to_cells(enlarged)
+            mean = kernels.box_mean(_channel_mean(cells), 3)
+            relief = cells - mean
             noise, floor = hints[:, :1], 1e-4 * mean.abs() + 1e-20
-            amplitude = kernels.box_mean(_mean(relief.abs()), 5) + noise + floor
-            relief = relief.div_(_last(amplitude))
+            amplitude = kernels.box_mean(_channel_mean(relief.abs()), 5) + noise + floor
             context = [
                 (noise / amplitude + 1e-3).log() * 0.5 + 1,
                 (amplitude / floor).log() * 0.5 - 2.5,
-                ((mean - kernels.box_mean(mean, 7)) / amplitude).clamp(-8, 8) * 0.5,
+                ((mean - kernels.box_mean(mean, 7)) / amplitude).clamp(-8.0, 8.0) * 0.5,
                 contrast.log() + 3,
                 hints[:, 1:],
             ]
             dtype = self.mix.weight.dtype
-            relief, colors = _planar(relief).to(dtype), _planar(colors).to(dtype)
-            inputs = torch.cat([_last(relief), _last(torch.cat(context, 1).to(dtype))], 3)
-        features = self._features(_planar(inputs), colors)
+            relief, colors = relief.mul_(1 / amplitude).to(dtype), colors.to(dtype)
+            inputs = torch.cat([part.permute(0, 2, 3, 1) for part in (relief, torch.cat(context, 1).to(dtype))], 3)
+        features = self._features(inputs.permute(0, 3, 1, 2), colors)
+        depth = (self.head(features, relief, colors[:, :PIXELS]).float() * amplitude).add_(cells)
+        if self.taps:
+            depth = self.taps(features, cells, depth)
+        confidence = self.confidence(features).float().add_(3).sigmoid_()
+        return Prediction(from_cells(depth, size), from_cells(confidence, size))
 
-        # Each pixel gets a smooth correction, and chooses between two surfaces one step apart.
-        smooth, choice, gains = (layer(features) for layer in self.head)
-        step, keep, follow = gains.split(1, 1)
-        side = torch.addcmul(choice, follow, colors[:, :_PIXELS].to(choice.dtype)).tanh()
-        change = torch.addcmul(torch.addcmul(smooth, step, side), keep, relief.to(smooth.dtype))
-        depth = torch.addcmul(cells, _last(change).float(), _last(amplitude))
-        confidence = _last(self.confidence(features)).float().add(3).sigmoid()
-        return Prediction(from_cells(depth, CELL, (height, width)), from_cells(confidence, CELL, (height, width)))
+    def forward(self, depth: Tensor, guide: Tensor | None, size: tuple[int, int]) -> Prediction:
+        if self.settings["flips"] == 1:
+            return super().forward(depth, guide, size)
+        answers = []
+        for axes in _FLIPS[: self.settings["flips"]]:
+            planar, last = [axis + 2 for axis in axes], [axis + 1 for axis in axes]
+            mirrored = super().forward(depth.flip(planar), None if guide is None else guide.flip(last), size)
+            answers.append([output.flip(planar) for output in mirrored if output is not None])
+        return Prediction(*(torch.stack(outputs).mean(0) for outputs in zip(*answers, strict=True)))

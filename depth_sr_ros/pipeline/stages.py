@@ -40,7 +40,7 @@ class Stages:
         if self._z_per_range is not None:
             depth_m *= self._z_per_range
         nearest_m, farthest_m = max(self._settings.depth_min, 1e-4), self._settings.depth_max or 1e5
-        return depth_m.mul_((depth_m >= nearest_m).logical_and_(depth_m <= farthest_m))
+        return depth_m.mul_(depth_m.clamp(nearest_m, farthest_m).eq_(depth_m))
 
     def __call__(
         self, outputs: frozenset[str], lap: Lap, depth_m: Tensor, guide: Tensor | None = None

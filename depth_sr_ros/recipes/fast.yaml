@@ -10,10 +10,18 @@ validation:
     white: {count: 48, crop: 256, data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, tof_share: 1, real_share: 0}}
     real: {count: 48, crop: 256, data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, tof_share: 1, real_share: 1}}
 stages:
-  - steps: 12000
+  - steps: 15000
     batch: 12
     crop: 128
     clip: 1
     objective: {kind: fast}
-    optimiser: {kind: muon, rate: 0.008, adam_rate: 0.0015, momentum: 0.92, weight_decay: 0.02}
-    schedule: {warmup: 50, hold: 0.2, final: 0.45}
+    optimiser: {kind: muon, rate: 0.012, adam_rate: 0.003, momentum: 0.92, weight_decay: 0.01}
+    schedule: {warmup: 50, hold: 0.1, final: 0.2}
+  # Larger crops, because most of a small one lies within the network's reach of its border.
+  - steps: 5000
+    batch: 8
+    crop: 192
+    clip: 1
+    objective: {kind: fast}
+    optimiser: {kind: muon, rate: 0.0024, adam_rate: 0.0006, momentum: 0.92, weight_decay: 0.01}
+    schedule: {warmup: 50, hold: 0.1, final: 0}

@@ -63,6 +63,7 @@ class DuCos(DepthModel):
         self.normalisation = NORMALISATIONS[scaling]
         self.uses_guide = colour or prompt != "none"
         self.allows_bfloat16 = residual and scaling == "local"  # otherwise 8 bits would have to span the whole range
+        self.exports_any_size = prompt == "none"  # the position table is resampled by factors that a graph fixes
         self.borrowed = ("prompt_branch.foundation.",) if prompt == "dinov2-small" else ()
         self.adam_only = ("depth_branch.tail.", "depth_branch.align_")
 

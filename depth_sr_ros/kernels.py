@@ -114,25 +114,39 @@ def _sample_torch(image: Tensor, x: Tensor, y: Tensor) -> Tensor:
 sample = _Kernel(_sample_opencv, _sample_torch)
 
 
-def _small_holes_opencv(holes: np.ndarray) -> np.ndarray:
+def _small_holes_opencv(holes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of their pixels."""
     count, labels = cv2.connectedComponents(holes.view(np.uint8))
     places = np.flatnonzero(holes)
     owners = labels.ravel()[places]
     small = np.bincount(owners, minlength=count) <= SMALL_HOLE**2
     places, owners = places[small[owners]], owners[small[owners]]
-    for coordinate in np.divmod(places, holes.shape[1]):
-        member = np.zeros(count, int)
-        np.maximum.at(member, owners, coordinate)
-        small[owners[member[owners] - coordinate >= SMALL_HOLE]] = False
-    found = np.zeros(holes.shape, bool)
-    found.ravel()[places] = small[owners]
-    return found
+    rows, columns = np.divmod(places, holes.shape[1])
+    for coordinate in (rows, columns):
+        last = np.zeros(count, int)
+        np.maximum.at(last, owners, coordinate)
+        small[owners[last[owners] - coordinate >= SMALL_HOLE]] = False
+    return rows[small[owners]], columns[small[owners]]
+
+
+def _fill_opencv(depth: np.ndarray) -> np.ndarray:
+    rows, columns = _small_holes_opencv(depth == 0)
+    depth, steps = depth.copy(), np.arange(-1, 2)
+    for _ in range(2):
+        down, across = (
+            (rows[:, None] + steps).clip(0, len(depth) - 1),
+            (columns[:, None] + steps).clip(0, depth.shape[1] - 1),
+        )
+        around = depth[down[:, :, None], across[:, None]].reshape(-1, 9)
+        counts = np.count_nonzero(around, axis=1)
+        depth[rows, columns] = around.sum(1) / counts.clip(1)
+        rows, columns = rows[counts == 0], columns[counts == 0]
+    return depth
 
 
 def _small_holes_torch(holes: Tensor) -> Tensor:
-    rows, columns = torch.meshgrid(
-        [torch.arange(n, device=holes.device).float() for n in holes.shape[2:]], indexing="ij"
-    )
+    axes = [torch.arange(side, device=holes.device).float() for side in holes.shape[2:]]
+    rows, columns = torch.meshgrid(axes, indexing="ij")
     extremes = torch.stack([rows, columns, -rows, -columns])[None].masked_fill(~holes, -torch.inf)
     # No path inside a 3x3 hole needs over four steps, so a hole still that small after five is whole.
     for _ in range(2 * SMALL_HOLE - 1):
@@ -140,8 +154,16 @@ def _small_holes_torch(holes: Tensor) -> Tensor:
     return holes & ((extremes[:, :2] + extremes[:, 2:]).amax(1, keepdim=True) < SMALL_HOLE)
 
 
-#: (holes, a boolean 1 x 1 x H x W): the 8-connected holes that fit in 3x3 pixels.
-small_holes = _Kernel(_each_plane(_small_holes_opencv), _small_holes_torch)
+def _fill_torch(depth: Tensor) -> Tensor:
+    small = _small_holes_torch(depth == 0)
+    for _ in range(2):
+        mean = box_mean.torch(depth, 3) / box_mean.torch(depth.sign(), 3).clamp(min=0.05)
+        depth = torch.where(small & (depth == 0), mean, depth)
+    return depth
+
+
+#: (depth, 1 x 1 x H x W with 0 where invalid): the 8-connected holes that fit in 3x3 pixels, filled from their rims.
+fill_small_holes = _Kernel(_each_plane(_fill_opencv), _fill_torch)
 
 
 def _swap_runs_opencv(runs: Tensor) -> Tensor:

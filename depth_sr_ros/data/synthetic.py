@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from depth_sr_ros import kernels
 from depth_sr_ros.data.guides import displaced, spoil
 from depth_sr_ros.data.sample import Sample
 from depth_sr_ros.data.scenes import store
@@ -16,7 +17,7 @@ from depth_sr_ros.data.scenes.textures import log_uniform, smooth_noise
 from depth_sr_ros.data.sensor import Sensor, blurred
 from depth_sr_ros.errors import SettingsError
 from depth_sr_ros.geometry.camera import Camera, Rig
-from depth_sr_ros.geometry.registration import Registration, fill_small_holes
+from depth_sr_ros.geometry.registration import Registration
 
 _Window = tuple[slice, slice]
 
@@ -175,4 +176,4 @@ class Generated:
         depth_to_color = np.eye(4)
         depth_to_color[:3, 3] = scene["tof_position"]
         register = Registration(Rig(tof, color, tuple(depth_to_color.ravel())), color, grid=color.resized(side, side))
-        return register(fill_small_holes(torch.from_numpy(raw_m)[None, None])).depth_m[0, 0].numpy()
+        return register(kernels.fill_small_holes(torch.from_numpy(raw_m)[None, None])).depth_m[0, 0].numpy()

@@ -23,6 +23,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from depth_sr_ros.config import Settings
 from depth_sr_ros.data.moving_scene import render_frames, rig_of_sizes
 from depth_sr_ros.frame import Frame
+from depth_sr_ros.geometry.registration import Registration
 from depth_sr_ros.messages import fields, images, outputs
 from depth_sr_ros.models.catalogue import load_model
 from depth_sr_ros.pipeline import Pipeline
@@ -134,7 +135,10 @@ def _peers(frame: Frame, depth_m: np.ndarray) -> dict[str, Callable[[], object]]
 def _time_wholes(pipeline: Pipeline, frame: Frame, count: int) -> dict[str, dict[str, float]]:
     assert frame.rgb is not None
     rgb, threads = frame.rgb, torch.get_num_threads()
+    register = Registration(frame.rig, frame.rig.view(), pipeline.upsampler.device)
+    raw_m = torch.from_numpy(frame.depth_m)[None, None].to(pipeline.upsampler.device)
     ours = {
+        "Registration": lambda: register(raw_m),
         "Upsampler": lambda: pipeline.upsampler(frame.depth_m, rgb),
         "Pipeline": lambda: pipeline.process(frame, {"depth_m"}),
     }

@@ -38,17 +38,6 @@ def or_far(depth_m: Tensor) -> Tensor:
     return depth_m.clone().eq_(0).mul_(FAR_M).add_(depth_m)
 
 
-def fill_small_holes(depth_m: Tensor) -> Tensor:
-    """Fill isolated holes of up to 3x3 pixels from their rims."""
-    wanted = kernels.small_holes(depth_m == 0).float()
-    for _ in range(2):
-        valid = torch.sign(depth_m)
-        share = kernels.box_mean(valid, 3)
-        mean = kernels.box_mean(depth_m, 3).div_(share.clamp(min=0.05))
-        depth_m = torch.addcmul(depth_m, mean, share.gt_(0.05).mul_(wanted.sub_(valid).relu_()))
-    return depth_m
-
-
 def _is_aligned(rig: Rig, view: Camera) -> bool:
     depth = rig.depth
     if depth.distorted or depth.width > view.width or not np.allclose(rig.depth_to_color, IDENTITY, atol=1e-5):

@@ -12,7 +12,7 @@ from depth_sr_ros import kernels
 from depth_sr_ros.config import Settings
 from depth_sr_ros.geometry import clouds, lens
 from depth_sr_ros.geometry.camera import Rig
-from depth_sr_ros.geometry.registration import Registration, fill_small_holes
+from depth_sr_ros.geometry.registration import Registration
 from depth_sr_ros.pipeline.masking import mask
 from depth_sr_ros.pipeline.temporal import TemporalFilter
 from depth_sr_ros.upsampler import Upsampler
@@ -53,7 +53,7 @@ class Stages:
         if not outputs & {"input_depth_m", *_NEED_NETWORK}:
             return found
         image_m = raw_m[None, None]
-        measured = self._register(fill_small_holes(image_m) if settings.mask_fill_holes else image_m)
+        measured = self._register(kernels.fill_small_holes(image_m) if settings.mask_fill_holes else image_m)
         if "input_depth_m" in outputs:
             before_m = measured.depth_m.masked_fill(measured.support <= 0.5, torch.nan)
             found["input_depth_m"] = kernels.nearest(before_m, view.shape)[0, 0]

@@ -36,16 +36,21 @@ class _Indexed(Storage):
         self._reader = reader
         self._channels = {}
         with reader(path) as bag:
+            # Without message indexes, rosbags finds nothing in chunks and refuses times that are out of order.
+            if isinstance(bag, rosbag2.Reader) and not any(each.message_index_offsets for each in bag.storage.chunks):  # type: ignore[attr-defined]
+                raise LookupError("no message index")
             for each in bag.connections:
                 encoding = getattr(each.ext, "serialization_format", "ros1")
                 self._channels[each.id] = Channel(each.topic, each.msgtype, encoding, each.msgdef.data)
                 self.counts[self._channels[each.id]] += each.msgcount
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
+        if not any(channel.topic in topics for channel in self.counts):
+            return
         with self._reader(self.path) as bag:
             chosen = [each for each in bag.connections if each.topic in topics]
             try:
-                for connection, time_ns, data in bag.messages(chosen) if chosen else ():
+                for connection, time_ns, data in bag.messages(chosen):
                     yield Record(self._channels[connection.id], time_ns, data)
             except Exception:  # each decompressor has its own
                 self.damaged = True

@@ -22,6 +22,7 @@ from depth_sr_ros.messages.images import decode_depth
 from depth_sr_ros.pipeline import Pipeline
 
 TOLERANCE_NS = 15_000_000  # under half a frame at 30 Hz, so that a neighbour's truth never stands in
+_MOST_NOISE = 0.03  # of the depth; a larger departure is an edge or a hole
 _TRUTH_WORD = re.compile(r"truth|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
 
 
@@ -92,14 +93,19 @@ class Truth:
 
 
 def reduced(frame: Frame, scale: float) -> Frame:
-    """The frame as a sensor with `scale` times fewer pixels a side would take it: each mixes what it covers."""
+    """The frame as a sensor with `scale` times fewer pixels a side would take it.
+
+    Each pixel mixes what it covers. That also averages the noise away, which would leave a model nothing to
+    remove, so one covered pixel's departure from its neighbours' median is put back.
+    """
     size = max(1, round(frame.rig.depth.width / scale)), max(1, round(frame.rig.depth.height / scale))
     valid = np.isfinite(frame.depth_m) & (frame.depth_m > 0)
-    total, share = (
-        cv2.resize(np.where(valid, image, 0).astype(np.float32), size, interpolation=cv2.INTER_AREA)
-        for image in (frame.depth_m, 1)
-    )
-    depth_m = np.where(share > 0.5, total / np.maximum(share, 0.5), np.float32(np.nan))
+    fine_m = np.where(valid, frame.depth_m, np.float32(0))
+    total, share = (cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in (fine_m, valid.astype(np.float32)))
+    noise_m = fine_m - cv2.medianBlur(fine_m, 5)
+    noise_m[np.abs(noise_m) >= _MOST_NOISE * fine_m] = 0
+    noise_m = cv2.resize(noise_m, size, interpolation=cv2.INTER_NEAREST_EXACT) * (1 - scale**-2) ** 0.5
+    depth_m = np.where(share > 0.5, total / np.maximum(share, 0.5) + noise_m, np.float32(np.nan))
     return replace(frame, depth_m=depth_m, rig=replace(frame.rig, depth=frame.rig.depth.resized(*size)))
 
 

@@ -25,7 +25,7 @@ def report(scores: Scores) -> str:
     """The page. `scores` must have kept its images."""
     assert scores.first is not None
     style, script = (Path(__file__).with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".css", ".js"))
-    made = tables(scores)
+    made, several = tables(scores), len(scores.stamps_ns) > 1
     meanings = {figure.label: figure.meaning for table in made for figure in table.figures}
     body = [
         f"<h1>Depth evaluation <small>{escape(scores.source)}</small></h1>",
@@ -37,12 +37,12 @@ def report(scores: Scores) -> str:
         "<details><summary>What each figure shows</summary><dl>",
         *(f"<dt>{escape(label)}</dt><dd>{escape(meaning)}</dd>" for label, meaning in meanings.items()),
         "</dl></details>",
-        _curves(scores),
+        _curves(scores) if several else "",
         _slider(scores.first, scores.unit),
         f"<h2>Error maps</h2>{_errors(scores.first, scores)}",
         _side_view(scores.first, scores.reference == "truth"),
-        f"<h2>Worst frames</h2><p>By the MAE of {escape(scores.models[0])}.</p>",
-        *(_errors(comparison, scores) for comparison in scores.worst),
+        f"<h2>Worst frames</h2><p>By the MAE of {escape(scores.models[0])}.</p>" if several else "",
+        *(_errors(comparison, scores) for comparison in scores.worst if several),
         f"<details><summary>Settings (depth_sr_ros {__version__})</summary>",
         f"<pre>{escape(json.dumps(scores.settings, indent=2, ensure_ascii=False))}</pre></details>",
     ]

@@ -117,8 +117,7 @@ def curves(x: np.ndarray, series: Mapping[str, np.ndarray], x_label: str, y_labe
                 steps.append(f"{pen}{point}h0")  # so that a lone point shows as a dot
                 pen = "L"
             pen = pen if known.size else "M"
-        width = 2 if len(x) > 1 else 8
-        paths.append(f'<path class="line" stroke="{_line_color(index)}" stroke-width="{width}" d="{"".join(steps)}"/>')
+        paths.append(f'<path class="line" stroke="{_line_color(index)}" d="{"".join(steps)}"/>')
     return _chart("".join(paths), across, up, x_label, y_label)
 
 

@@ -110,6 +110,7 @@ def verdicts(scores: Scores) -> list[str]:
     """A sentence for each model: how its error compares with the baseline's on equal pixels."""
     summary = scores.summary()
     key = "mae" if scores.scales else COMMON + "mae"
+    opening = "Reduced and restored, on" if scores.reference == "reduced" else "On"
     sentences = []
     for model in scores.models:
         if model != BASELINE and summary[BASELINE][key] > 0:
@@ -119,7 +120,7 @@ def verdicts(scores: Scores) -> list[str]:
             )
             covers = f"; it covers {summary[model]['coverage']:.1%} against {summary[BASELINE]['coverage']:.1%}"
             sentences.append(
-                f"On the same pixels, the MAE of {model} is {how} {BASELINE}'s{covers * (not scores.scales)}."
+                f"{opening} the same pixels, the MAE of {model} is {how} {BASELINE}'s{covers * (not scores.scales)}."
             )
     return sentences
 

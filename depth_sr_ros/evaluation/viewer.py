@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from collections.abc import Sequence
 from itertools import cycle
 from pathlib import Path
@@ -61,6 +62,6 @@ def show(geometries: Sequence[Any], title: str) -> None:
     camera.set_zoom(0.55)
     try:
         while window.poll_events():  # unlike run(), this lets Python see Ctrl-C
-            window.update_renderer()
+            time.sleep(0.01)
     finally:
         window.destroy_window()

@@ -7,6 +7,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 import yaml
+from rosbags.rosbag2.storage_mcap import McapWriter
 from support import bags
 from support.bags import RIG, START_NS, entries, save, save_as, save_ros1
 
@@ -105,13 +106,22 @@ def test_case_28_messages_still_in_sqlites_write_ahead_log_are_read(tmp_path):
     assert_frames(read(tmp_path / "crashed")[0])
 
 
-@pytest.fixture
-def split(tmp_path):
+def test_an_mcap_without_message_indexes_is_read_whole(tmp_path, monkeypatch):
+    close_chunk = McapWriter.close_chunk
+    monkeypatch.setattr(McapWriter, "close_chunk", lambda self: (self.chunk.msgs.clear(), close_chunk(self)))
+    found, notes = read(save(tmp_path / "bag", entries()))
+    assert_frames(found)
+    assert not notes
+
+
+@pytest.fixture(scope="module")
+def split(tmp_path_factory):
     """Twelve files of one frame each; only the first has /tf_static."""
+    tmp_path = tmp_path_factory.mktemp("parts")
     (tmp_path / "split").mkdir()
     for index in range(12):
         part = [entry for entry in entries(12) if entry[2] == START_NS + index * bags.PERIOD_NS]
-        (save(tmp_path / str(index), part) / f"{index}.mcap").rename(tmp_path / "split" / f"split_{index}.mcap")
+        (save_as(tmp_path / str(index), part) / f"{index}.mcap").rename(tmp_path / "split" / f"split_{index}.mcap")
     return tmp_path / "split"
 
 

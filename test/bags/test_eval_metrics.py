@@ -78,3 +78,8 @@ def test_reducing_never_averages_holes_in():
     coarse = reduced(replace(captures(1)[0][0], depth_m=depth), 2)
     assert coarse.depth_m.shape == coarse.rig.depth.shape == (15, 20)
     np.testing.assert_allclose(coarse.depth_m[:2, :2], [[2, 2], [np.nan, 2]])
+
+
+def test_reducing_keeps_the_sensors_noise():
+    noisy = np.random.default_rng(0).normal(2, 0.01, (30, 40)).astype(np.float32)
+    assert reduced(replace(captures(1)[0][0], depth_m=noisy), 4).depth_m.std() == pytest.approx(0.01, rel=0.25)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,10 @@ from depth_sr_ros.yaml_files import parse_yaml
 
 PACKAGE = "depth_sr_ros"
 
+_PATHS = "camera", "model", "calibration"
 _TOPICS = "depth.topic", "depth.info_topic", "color.topic", "color.info_topic"
 #: Declared, under the spelling of the command line's flags. Every parameter is taken by its own name too.
-_DECLARED = {PARAMETERS[name].name: name for name in ("camera", "model", "device", "calibration", *_TOPICS)}
+_DECLARED = {PARAMETERS[name].name: name for name in (*_PATHS, "device", *_TOPICS)}
 _GROUPS = tuple({name.partition(".")[0] + "." for name in PARAMETERS if "." in name})
 
 
@@ -57,6 +59,8 @@ def given_parameters(context: Any) -> dict[str, Any]:
         if (name in PARAMETERS or name.startswith(_GROUPS)) and text:
             is_text = name not in PARAMETERS or isinstance(PARAMETERS[name].default, str)
             values[name] = text if is_text else parse_yaml(text)
+            if name in _PATHS:
+                values[name] = os.path.expanduser(text)  # a shell leaves the ~ of NAME:=~/FILE
     if arguments["use_sim_time"]:
         values["use_sim_time"] = _is_true(context, "use_sim_time")
     return values

@@ -3,11 +3,13 @@
 import json
 import os
 import re
+import select
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
-from support.deployment import DEPTH_SR, eventually, running
+from support.deployment import DEPTH_SR, PATIENCE_S, children, eventually, running
 
 from depth_sr_ros.cli.main import main
 from depth_sr_ros.data.images import read_color
@@ -47,17 +49,20 @@ def test_the_nodes_own_reason_is_the_demos_one_line(box_bag, tmp_path, capsys):
     assert not (tmp_path / "out").exists()
 
 
-def test_the_node_ends_with_a_killed_demo(box_bag, tmp_path, listener):
+def test_the_node_ends_with_a_killed_demo(box_bag, tmp_path):
     command = [*DEPTH_SR, "demo", box_bag, "--model", "bicubic", "--seconds", "600", "--out", tmp_path]
     with running(command, stdout=subprocess.DEVNULL, env={**os.environ, "TMPDIR": str(tmp_path)}) as demo:
 
         def nodes():
-            commands = (path.read_bytes() for path in Path("/proc").glob("[0-9]*/cmdline") if path.exists())
-            return [words for words in commands if b"--params-file\0" + bytes(tmp_path) in words]
+            started = children(demo) if list(tmp_path.glob("*/node.log")) else []
+            return [pid for pid in started if b"--ros-args" in Path(f"/proc/{pid}/cmdline").read_bytes()]
 
-        eventually(nodes, listener.spin)
+        eventually(nodes, lambda: time.sleep(0.05))
+        node = os.pidfd_open(children(demo)[0])
         demo.kill()
-        eventually(lambda: not nodes(), listener.spin)
+    ended, _, _ = select.select([node], [], [], PATIENCE_S)
+    os.close(node)
+    assert ended
 
 
 def test_two_runs_never_share_a_domain_or_the_users(monkeypatch):

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.deployment import DEPTH_SR, PATIENCE_S, eventually, running, stand_in_rviz
+from support.deployment import DEPTH_SR, PATIENCE_S, children, eventually, running, stand_in_rviz
 
 from depth_sr_ros.data.image_recordings import COLOR, COLOR_FRAME, DEPTH
 from depth_sr_ros.messages.images import decode_depth
@@ -37,7 +37,7 @@ def parameters(listener, node, names):
 
 
 def node_environment(launch):
-    (child,) = Path(f"/proc/{launch.pid}/task/{launch.pid}/children").read_text().split()
+    (child,) = children(launch)
     return Path(f"/proc/{child}/environ").read_text()
 
 

@@ -15,6 +15,7 @@ from depth_sr_ros import __version__
 from depth_sr_ros.data.images import read_depth, write_color, write_depth
 
 MANIFEST = ElementTree.parse(ROOT / "package.xml").getroot()
+OPTIONAL = "rclpy", "open3d", "skimage", "onnx", "onnxruntime", "transformers", "huggingface_hub", "tensorboard", "h5py"
 SOURCES = "depth_sr_ros", "launch", "config", "resource"
 
 
@@ -63,13 +64,13 @@ def test_package_xml_declares_every_ros_package_that_is_imported():
     assert imported <= {each.text for each in MANIFEST.iter("exec_depend")}
 
 
-def test_the_wheel_upsamples_outside_the_checkout_with_no_ros(wheel, tmp_path):
+def test_the_wheel_upsamples_outside_the_checkout_with_no_ros_and_no_extra(wheel, tmp_path):
     wheel.extractall(tmp_path / "site")
     write_depth(tmp_path / "depth.png", np.full((24, 32), 2.0, np.float32))
     write_color(tmp_path / "color.png", np.zeros((96, 128, 3), np.uint8))
     script = (
-        "import sys; sys.modules['rclpy'] = None; sys.path.insert(0, 'site'); from depth_sr_ros.cli import main; "
-        "print(main.__file__); sys.exit(main.main())"
+        f"import sys; sys.modules.update(dict.fromkeys({OPTIONAL})); sys.path.insert(0, 'site'); "
+        "from depth_sr_ros.cli import main; print(main.__file__); sys.exit(main.main())"
     )
     words = "upsample", "--depth", "depth.png", "--color", "color.png", "--out", "out.png"
     result = subprocess.run([sys.executable, "-c", script, *words], cwd=tmp_path, capture_output=True, text=True)

@@ -39,6 +39,10 @@ def running(command, **options):
                 process.kill()
 
 
+def children(process):
+    return [int(pid) for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()]
+
+
 def eventually(condition, step):
     """Call `step` until `condition()` holds."""
     deadline = time.monotonic() + PATIENCE_S

@@ -48,6 +48,11 @@ def along_z(depth_m: np.ndarray, camera: Camera, radial: bool) -> np.ndarray:
 
 def close_gaps(depth_m: np.ndarray) -> np.ndarray:
     """Depth with narrow holes given their nearest measurement, and NaN in the others."""
+    # OpenCV breaks ties in one direction, which alone would shift every edge with a gap by half a pixel.
+    return (_nearest(depth_m) + _nearest(depth_m[::-1, ::-1])[::-1, ::-1]) / 2
+
+
+def _nearest(depth_m: np.ndarray) -> np.ndarray:
     valid = np.isfinite(depth_m) & (depth_m > 0)
     if not valid.any():
         return np.full(depth_m.shape, np.nan, np.float32)
@@ -63,13 +68,13 @@ def find_edges(closed_m: np.ndarray) -> Edges:
     window = np.ones((5, 5), np.uint8)
     low, high = cv2.erode(depth_m, window), cv2.dilate(depth_m, window)
     middle = (low + high) / 2
-    rim = (depth_m < middle) & (cv2.dilate(depth_m, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) > middle)
+    rim = (depth_m < middle) & (cv2.dilate(depth_m, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) >= middle)
     inside = cv2.erode(known.astype(np.uint8), window, borderValue=0) > 0
     row, column = np.nonzero(rim & inside & (high > MIN_JUMP * low))
 
     smooth = cv2.GaussianBlur(np.log(depth_m), (5, 5), 1.2)
     normal = np.stack([cv2.Sobel(smooth, cv2.CV_32F, *axis)[row, column] for axis in ((1, 0), (0, 1))], -1)
-    normal /= np.linalg.norm(normal, axis=1, keepdims=True) + 1e-12
+    normal = normal / (np.linalg.norm(normal, axis=1, keepdims=True) + 1e-12)
     xy = np.stack([column, row], -1) + 0.5 * normal
     behind, near, far, beyond = sample(
         closed_m, xy[:, None] + np.array([-3, -1.5, 1.5, 3])[:, None] * normal[:, None]
@@ -96,7 +101,7 @@ def locate(edges: Edges, closed_m: np.ndarray, reach_px: float) -> np.ndarray:
 def in_view(points: np.ndarray, depth_to_color: np.ndarray, view: Camera) -> tuple[np.ndarray, np.ndarray]:
     """Pixel positions (N x 2) in a rectified view of points in the depth frame, and which fall inside it."""
     xy = lens.project(view, points @ depth_to_color[:3, :3].T + depth_to_color[:3, 3])
-    return xy, ((xy >= -0.5) & (xy < (view.width - 0.5, view.height - 0.5))).all(axis=-1)
+    return xy, np.asarray(((xy >= -0.5) & (xy < (view.width - 0.5, view.height - 0.5))).all(axis=-1))
 
 
 def rectify(rgb: np.ndarray, rig: Rig, view: Camera) -> np.ndarray:

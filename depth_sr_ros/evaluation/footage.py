@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,7 +86,7 @@ class Footage:
             plans[leads[index][0]] = frames + [("color", *frame) for frame in colors[slice(*spans[index])]]
         yield from self._gather(plans)
 
-    def _gather(self, plans: dict[int, Sequence[tuple[str, int, int]]]) -> Iterator[Clip]:
+    def _gather(self, plans: dict[int, list[tuple[str, int, int]]]) -> Iterator[Clip]:
         roles = {self._topics[role]: role for role in self._frames}
         wanted = Counter((role, place) for plan in plans.values() for role, _, place in plan)
         held, counts = {}, Counter[str]()

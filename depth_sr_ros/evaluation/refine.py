@@ -96,8 +96,9 @@ class _Outline:
         steps = self.drift(frame, offset_s)[:, None] + np.arange(-reach - 1, reach + 2)
         line = self.xy[:, None] + steps[..., None] * self.normal[:, None]
         tangent = self.normal[:, None, ::-1] * (-1, 1)
-        profile = sum(sample(self.colors[frame], line + side * tangent).astype(np.float32) for side in (-1.5, 0, 1.5))
-        return np.linalg.norm(np.subtract(profile[:, 2:], profile[:, :-2]), axis=-1) / 3
+        left, middle, right = (sample(self.colors[frame], line + side * tangent) for side in (-1.5, 0, 1.5))
+        profile = left.astype(np.float32) + middle + right
+        return np.linalg.norm(profile[:, 2:] - profile[:, :-2], axis=-1) / 3
 
     def drift(self, frame: int, offset_s: float) -> np.ndarray:
         return self.speed * (self.times_s[frame] - offset_s)
@@ -146,7 +147,7 @@ def _search(outlines: list[_Outline], tof_px: float) -> tuple[np.ndarray, float]
     """The best rotation vector and time offset on a grid."""
     tilts = np.radians(np.linspace(-MAX_TURN_DEG, MAX_TURN_DEG, 21))
     turns = np.array(list(itertools.product(tilts, tilts, np.radians(np.linspace(-2, 2, 5)))))
-    few = outlines[:: math.ceil(len(outlines) / 8)]
+    few = outlines[:: math.ceil(len(outlines) / 6)]
     blur_px = max(tof_px / 2, outlines[0].view.fx * (tilts[1] - tilts[0]) / 3)
     offsets_s = np.linspace(-MAX_OFFSET_S, MAX_OFFSET_S, 9) if any(each.speed.any() for each in few) else np.zeros(1)
     scores = np.array([_scores(few, turns, offset_s, blur_px) for offset_s in offsets_s])

@@ -8,6 +8,7 @@ from support.scenes import make_rig
 from depth_sr_ros.cli.main import main
 from depth_sr_ros.data.bag_writer import write_recording
 from depth_sr_ros.data.recordings import generated_recording
+from depth_sr_ros.evaluation.depth_edges import close_gaps, find_edges
 from depth_sr_ros.geometry.calibration import read_calibration
 
 RIG = make_rig(color=(320, 240))
@@ -57,6 +58,12 @@ def test_a_still_scene_gives_the_rotation_and_no_offset(refined):
     found = refined(filmed(clutter(21), RIG, lambda _: np.eye(4), count=4, late_s=0.02))
     assert difference(found.depth_to_color, RIG.matrix)[0] < 0.2
     assert found.color_time_offset_s is None
+
+
+def test_a_gap_along_an_edge_does_not_shift_it():
+    depth_m = np.full((40, 40), 3, np.float32)
+    depth_m[9:31, 9:31], depth_m[10:30, 10:30] = np.nan, 1
+    assert find_edges(close_gaps(depth_m)).xy.mean(axis=0) == pytest.approx((19.5, 19.5), abs=0.05)
 
 
 def test_it_declines_a_steady_pan(refined):

@@ -32,7 +32,6 @@ def run(arguments: argparse.Namespace) -> None:
     from depth_sr_ros.evaluation.chessboard_views import collect
     from depth_sr_ros.evaluation.overlay import corners_on_color
     from depth_sr_ros.geometry.calibration import write_calibration
-    from depth_sr_ros.geometry.camera import Camera
     from depth_sr_ros.presets import resolve
 
     board = Board.parse(arguments.board)
@@ -54,10 +53,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     if len(fit.used) < len(found.views):
         print(f"left out {len(found.views) - len(fit.used)} that disagree with the rest")
-    for name, before, camera, error_px in zip(
-        ("depth", "colour"), found.cameras, (rig.depth, rig.color or rig.depth), fit.error_px, strict=True
-    ):
-        lens = "kept" if isinstance(before, Camera) else f"found (focal length {camera.fx:.1f} px)"
+    for name, error_px, sigma_deg in zip(("depth", "colour"), fit.error_px, fit.lens_sigmas_deg, strict=True):
+        lens = f"found, +- {sigma_deg:.2f} degrees near the corners" if sigma_deg else "kept"
         print(f"{name}: reprojection error {error_px:.2f} px RMS, intrinsics {lens}")
     turn_deg = math.degrees(np.linalg.norm(cv2.Rodrigues(rig.matrix[:3, :3])[0]))
     x, y, z = rig.matrix[:3, 3] * 1000

@@ -89,7 +89,7 @@ def _sharpen(brightness: np.ndarray, grid: np.ndarray) -> np.ndarray:
     low = np.maximum(corners.min(axis=0) - square - 4, 0).astype(int)
     high = (corners.max(axis=0) + square + 5).astype(int)
     crop = cv2.resize(brightness[low[1] : high[1], low[0] : high[0]], None, None, scale, scale, cv2.INTER_CUBIC)
-    crop = cv2.GaussianBlur(crop / max(float(crop.max()), 1e-9) * 255, (0, 0), 0.7 * scale)
+    crop = cv2.GaussianBlur(cv2.normalize(crop, crop, 0, 255, cv2.NORM_MINMAX), (0, 0), 0.7 * scale)
     half = int(np.clip(0.5 * square * scale, 2, 20))
     start = ((corners - low + 0.5) * scale - 0.5).astype(np.float32).reshape(-1, 1, 2)
     stop = cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 50, 1e-3

@@ -23,10 +23,11 @@ from depth_sr_ros.geometry.camera import Camera, Rig
 MIN_VIEWS = 3
 MAX_ERROR_DEG = 0.25  # RMS reprojection error, as an angle so that it suits any resolution
 MAX_SIGMA_DEG, MAX_SIGMA_M = 0.4, 0.008
-MAX_LENS_SIGMA_DEG = 1.0  # of a ray near the image's corner, for intrinsics that are being found
+MAX_LENS_SIGMA_DEG = 2.0  # of a ray near the image's corner, for intrinsics that are being found
 
 _NAMES = "depth", "colour"
 _LENS_TERMS = 6  # fx, fy, cx, cy, k1, k2
+_K2_PULL_PX = 0.7  # for a k2 of 1; it keeps the lens tame in corners where the board never was
 _STEP = 1e-6
 _VARY = "add views with the board near and far, tilted by 30 degrees or more, and in every part of the image"
 
@@ -47,6 +48,7 @@ class BoardFit:
     error_px: tuple[float, float]  # RMS reprojection error in depth and in colour
     sigma_deg: float
     sigma_m: float
+    lens_sigmas_deg: list[float]  # of depth and colour; 0 for intrinsics that were given
     carried: np.ndarray  # used views x N x 2: the corners found in infrared, carried into the colour image
 
 
@@ -145,10 +147,14 @@ class _Problem:
         return _moved(self.points, np.linalg.inv(state.depth_to_color) @ state.boards)
 
     def residuals(self, state: _State) -> np.ndarray:
-        """Pixels, views x (2 * N * 2), depth first."""
+        """Pixels, a row a view: the corners' misses, then a share of the prior on each k2 that is being found."""
+        pull = [state.cameras[index].distortion[1] * _K2_PULL_PX / math.sqrt(len(self.seen)) for index in self.free]
+        return np.c_[self.misses(state).reshape(len(self.seen), -1), np.tile(pull, (len(self.seen), 1))]
+
+    def misses(self, state: _State) -> np.ndarray:
         depth = lens.project(state.cameras[0], self.board_in_depth(state))
         color = lens.project(state.cameras[1], _moved(self.points, state.boards))
-        return np.nan_to_num(np.stack([depth, color], axis=1) - self.seen, nan=1e4).reshape(len(self.seen), -1)
+        return np.nan_to_num(np.stack([depth, color], axis=1) - self.seen, nan=1e4)
 
     def agreeing(self) -> np.ndarray:
         errors = _rms(self.residuals(self.state), 1)
@@ -223,28 +229,29 @@ def _lens_sigma_deg(camera: Camera, covariance: np.ndarray) -> float:
 
 def _judge(problem: _Problem, used: list[int]) -> BoardFit:
     cameras, depth_to_color, _ = problem.state
-    errors = (_rms(problem.residuals(problem.state).reshape(problem.seen.shape), (0, 2, 3)) * math.sqrt(2)).tolist()
+    errors = (_rms(problem.misses(problem.state), (0, 2, 3)) * math.sqrt(2)).tolist()
     for name, camera, error in zip(_NAMES, cameras, errors, strict=True):
         if math.degrees(error / camera.fx) > MAX_ERROR_DEG:
             raise CalibrationError(
                 f"the best fit misses the corners by {error:.1f} {name} pixels; check the intrinsics, "
                 "that the board is flat and still, and that neither image is mirrored"
             )
-    covariance = problem.covariance()
+    covariance, lens_sigmas = problem.covariance(), [0.0, 0.0]
     for index, start in zip(problem.free, range(6, problem.unknowns, _LENS_TERMS), strict=True):
         terms = slice(start, start + _LENS_TERMS)
         if not (sigma := _lens_sigma_deg(cameras[index], covariance[terms, terms])) < MAX_LENS_SIGMA_DEG:
             raise CalibrationError(
                 f"the views leave the {_NAMES[index]} lens uncertain by {sigma:.1f} degrees; {_VARY}"
             )
+        lens_sigmas[index] = sigma
     variances = np.abs(np.diag(covariance))
     sigma_deg, sigma_m = math.degrees(math.sqrt(variances[:3].sum())), math.sqrt(variances[3:6].sum())
     # A principal point that is being found trades against the rotation, with no harm to the alignment.
-    if not (sigma_deg < MAX_SIGMA_DEG + MAX_LENS_SIGMA_DEG * len(problem.free) and sigma_m < MAX_SIGMA_M):
+    if not (sigma_deg < MAX_SIGMA_DEG + sum(lens_sigmas) and sigma_m < MAX_SIGMA_M):
         raise CalibrationError(
             f"the views leave the transform uncertain by {sigma_deg:.2f} degrees and {sigma_m * 1e3:.0f} mm; {_VARY}"
         )
     rig = Rig(cameras[0], cameras[1], tuple(depth_to_color.ravel()))
     z = problem.board_in_depth(problem.state)[..., 2:]
     carried = lens.project(cameras[1], _moved(sample(lens.rays(cameras[0]), problem.seen[:, 0]) * z, depth_to_color))
-    return BoardFit(rig, used, (errors[0], errors[1]), sigma_deg, sigma_m, carried)
+    return BoardFit(rig, used, (errors[0], errors[1]), sigma_deg, sigma_m, lens_sigmas, carried)

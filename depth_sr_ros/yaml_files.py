@@ -19,7 +19,7 @@ class _Loader(yaml.SafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
@@ -36,7 +36,7 @@ _Loader.add_implicit_resolver(
     _TAG + "float", re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"), list("-+.0123456789")
 )
 _Loader.add_constructor(_TAG + "int", lambda _, node: int(node.value, 16 if "x" in node.value else 10))
-_Loader.add_constructor(_TAG + "opencv-matrix", lambda loader, node: loader.construct_mapping(node, deep=True))
+_Loader.add_constructor(_TAG + "opencv-matrix", _Loader.yaml_constructors[_TAG + "map"])
 
 
 def parse_yaml(text: str, error: type[DepthSrError] = SettingsError, source: str = "") -> Any:

@@ -32,7 +32,7 @@ from depth_sr_ros.presets import load_preset, matching_presets
 EXAMINED_S = 10  # of a recording, from its first depth image
 
 _BODY_TO_OPTICAL = (-0.5, 0.5, -0.5, 0.5)  # REP 103: x forward and z up, to z forward and y down
-_GRAVE = ("geometry", "clock", "unit", "needs")
+_GRAVE = ("silent", "geometry", "clock", "unit", "needs")
 
 
 @dataclass
@@ -113,8 +113,8 @@ def examine(recording: Recording, diagnosis: Diagnosis) -> None:
     for role, stream in status.streams.items():
         rate = f" at {stream.rate_hz:.1f} Hz" if stream.rate_hz else ""
         unusable = f", {stream.refused} unusable" if stream.refused else ""
-        frame = f", frame {sources.frame(role)!r}" if role in ("depth", "color") and stream.count else ""
-        diagnosis.facts.append(f"{role}: {stream.topic}, {stream.count} received{rate}{unusable}{frame}")
+        named = f", frame {sources.frame(role)!r}" if role in ("depth", "color") and stream.count else ""
+        diagnosis.facts.append(f"{role}: {stream.topic}, {stream.count} received{rate}{unusable}{named}")
     skew = "" if status.skew_s is None else f", whose stamp is {status.skew_s * 1000:+.1f} ms from depth's"
     diagnosis.facts.append(f"Frames out: {status.pairs}, of them {status.pairs - status.unguided} with colour{skew}")
     diagnosis.problems += status.problems

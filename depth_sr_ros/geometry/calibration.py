@@ -214,7 +214,7 @@ def _read_offset(value: Any) -> float:
 def _read_camchain(content: dict[str, Any]) -> Calibration:
     """Each camera after cam0 holds the transform into its own frame from the one before."""
     blocks: list[dict[str, Any]] = []
-    poses = []  # from cam0 into each camera
+    poses: list[np.ndarray] = []  # from cam0 into each camera
     while isinstance(block := content.get(f"cam{len(blocks)}"), dict):
         with _within(f"cam{len(blocks)}"):
             step = np.reshape(_numbers(block, "T_cn_cnm1", 16), (4, 4)) if blocks else np.eye(4)

@@ -35,11 +35,15 @@ def preset_names() -> list[str]:
 def load_preset(name: str) -> Preset:
     """A shipped preset by its name, or the user's own by its path."""
     names = preset_names()
-    if name not in names and not name.endswith((".yaml", ".yml")):
+    if name not in names and not name.lower().endswith((".yaml", ".yml")):
         nearest = "".join(f"did you mean {match}? " for match in get_close_matches(name.lower(), names, 1))
-        raise SettingsError(f"there is no camera preset {name!r}; {nearest}The presets are {', '.join(names)}")
+        raise SettingsError(
+            f"there is no camera preset {name!r}; {nearest}choose a YAML file or one of {', '.join(names)}"
+        )
     path = _FOLDER / f"{name}.yaml" if name in names else Path(name)
     values = _dotted(_node_block(read_yaml(path), path), path)
+    if not values:
+        raise SettingsError(f"the camera preset {path} is empty; give it at least depth.topic")
     needs = {key.removeprefix("needs."): str(values.pop(key)) for key in list(values) if key.startswith("needs.")}
     return Preset(_validated(values, path), needs)
 

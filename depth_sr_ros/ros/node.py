@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 import signal
@@ -31,10 +32,11 @@ def main(args: list[str] | None = None) -> int:
         return _fail(f"{error}; check --ros-args and the parameter file")
     try:
         node = DepthSrNode()
-    except (DepthSrError, OSError) as error:
+    except (DepthSrError, OSError, ImportError) as error:
         rclpy.try_shutdown()
-        return _fail(str(error))
+        return _fail(explain_missing(error) if isinstance(error, ImportError) else str(error))
 
+    gc.freeze()  # or each full collection would walk all of torch, and hold up a frame
     stop = threading.Event()
 
     def interrupt(*_: Any) -> None:

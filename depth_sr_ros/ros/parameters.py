@@ -8,21 +8,21 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 from rclpy.node import Node
 
 from depth_sr_ros.config import PARAMETERS, Settings, nearest_parameter
+from depth_sr_ros.errors import SettingsError
 from depth_sr_ros.messages.topics import ROLE_PARAMETERS, input_topics, with_topics
 from depth_sr_ros.presets import belongs_to_ros, resolve
 
 
 def declare_settings(node: Node) -> Settings:
-    """Read the overrides of a node that has declared them automatically, and declare every parameter in full.
+    """Read the node's overrides, and declare every parameter with its value, range and help.
 
     The topics of the result are resolved: absolute, and remapped.
     """
     given: dict[str, Any] = {}
-    for name in node.get_parameters_by_prefix(""):
-        if belongs_to_ros(name):
+    # The public way to the overrides, declaring them automatically, fails on the empty list that a dump holds.
+    for name, override in node._parameter_overrides.items():
+        if belongs_to_ros(name) or (value := override.value) is None:
             continue
-        value = node.get_parameter(name).value
-        node.undeclare_parameter(name)
         if name in PARAMETERS or nearest_parameter(name, cutoff=0.8):
             given[name] = value
         else:  # a file's /** block may hold other nodes' parameters
@@ -48,6 +48,9 @@ def _with_resolved_topics(node: Node, settings: Settings) -> Settings:
     for infos in (False, True):
         topics = {role: topic for role, topic in input_topics(settings).items() if role.endswith("_info") == infos}
         settings = with_topics(settings, {role: node.resolve_topic_name(topic) for role, topic in topics.items()})
+    images = {settings.depth_topic, settings.color_topic, settings.confidence_topic} - {""}
+    if mixed := images & {settings.depth_info_topic, settings.color_info_topic}:
+        raise SettingsError(f"{min(mixed)} is named both for images and for CameraInfo; correct one of the two")
     return settings
 
 

@@ -41,7 +41,7 @@ class DepthSrNode(Node):
     """Run it with `spin_until`. `options` are rclpy's, for any node."""
 
     def __init__(self, make_pipeline: Callable[[Settings], Pipeline] = Pipeline, **options: Any) -> None:
-        super().__init__("depth_sr", automatically_declare_parameters_from_overrides=True, **options)
+        super().__init__("depth_sr", **options)
         self.failure = ""  # why the node cannot go on
         self._make_pipeline = make_pipeline
         self._log_handler = RosLogHandler(self.get_logger())

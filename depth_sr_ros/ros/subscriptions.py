@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ except ImportError:  # Humble
     from rclpy.qos_event import PublisherEventCallbacks, SubscriptionEventCallbacks
 
 __all__ = ["MatchedSubscription", "PublisherEventCallbacks"]
+
+_RECHECK_S = 1.0
 
 
 class _Terms(NamedTuple):
@@ -46,9 +49,14 @@ class MatchedSubscription:
         self._node, self._types, self._callback = node, types, callback
         self._latched, self._depth, self._group = latched, depth, group
         self._subscriptions: dict[_Terms, Any] = {}
+        self._checked = -1, 0.0  # how many publishers there were, and when
         self.refresh()
 
     def refresh(self) -> None:
+        count, now_s = self._node.count_publishers(self.topic), time.monotonic()
+        if self._subscriptions and count == self._checked[0] and now_s < self._checked[1] + _RECHECK_S:
+            return  # reading the publishers' QoS costs as much as taking an image
+        self._checked = count, now_s
         wanted = self._offered() or set(self._subscriptions)
         if not wanted and not self.foreign_type:
             wanted = {_Terms(next(iter(self._types)))}

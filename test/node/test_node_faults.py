@@ -3,15 +3,18 @@
 import threading
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 pytest.importorskip("rclpy")
 
 from support.camera_messages import DEPTH_FRAME, capture_fields, encoded, without
 from support.scenes import box_figures, box_scene, make_rig
 
+from depth_sr_ros.config import Settings
 from depth_sr_ros.errors import SettingsError
 from depth_sr_ros.messages import fields
 from depth_sr_ros.messages.images import decode_depth
@@ -179,6 +182,8 @@ def test_max_age_drops_old_frames_and_diagnostics_has_the_figures(bench, camera)
     assert min(float(values[f"{name}_rate_hz"]) for name in ("depth", "color", "output")) > 0
     assert (values["skew_ms"], values["model"]) == ("0.0", "bicubic")
     assert "cpu" in values["device"].lower()
+    page = (Path(__file__).parents[2] / "docs/node.md").read_text(encoding="utf-8")
+    assert [key for key in values if f"`{key.replace('_info', '')}`" not in page] == []
 
 
 def test_live_changes_take_effect_and_bad_ones_are_rejected_with_the_reason(bench, camera):
@@ -236,7 +241,16 @@ def test_a_model_that_needs_no_guide_runs_with_no_colour_camera(bench, camera, p
 def test_a_misspelt_parameter_stops_the_node_and_a_foreign_one_does_not(bench):
     with pytest.raises(SettingsError, match=r"did you mean output\.width"):
         bench.start({"output.widht": 320})
+    with pytest.raises(SettingsError, match="both for images and for CameraInfo"):
+        bench.start({"color.info_topic": "depth/image_raw"})
     assert not bench.start({"wheel_radius": 0.1}).has_parameter("wheel_radius")
+
+
+def test_a_dump_of_the_parameters_starts_the_node_again(bench, tmp_path):
+    values = Settings(output_width=96).values()
+    (tmp_path / "dump.yaml").write_text(yaml.safe_dump({"/depth_sr": {"ros__parameters": values}}))
+    node = bench.start(cli_args=["--ros-args", "--params-file", str(tmp_path / "dump.yaml")])
+    assert node.get_parameter("output.width").value == 96
 
 
 def test_case_26_a_python_without_torch_is_named_with_the_fix(bench):

@@ -8,6 +8,7 @@ import pytest
 
 pytest.importorskip("rclpy")
 
+from rclpy.time import Time
 from support.camera_messages import COLOR_FRAME, capture_fields, without
 from support.ros_bench import BEST_EFFORT, LATCHED, RELIABLE
 from support.scenes import box_figures, box_scene
@@ -168,3 +169,25 @@ def test_a_remapping_outranks_a_preset_and_its_info_follows(bench, camera):
     bench.topics.update(color="/camera/color/image_raw", color_info="/camera/color/camera_info")
     bench.listen("depth/image_rect")
     assert decode_depth(bench.next(camera))[60, 80] == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("with_clock", [True, False])
+def test_case_20_on_simulated_time_every_lap_is_guided(bench, camera, with_clock):
+    from rosgraph_msgs.msg import Clock
+
+    clock = bench.peer.create_publisher(Clock, "/clock", 10)
+
+    def bag(stamp_ns):
+        if with_clock:
+            clock.publish(Clock(clock=Time(nanoseconds=stamp_ns).to_msg()))
+        return camera(stamp_ns)
+
+    bench.start({"use_sim_time": True, "max_age": 5})
+    bench.listen("color/image_rect")
+    for _ in range(3):
+        bench.report(None)
+        bench.got["color/image_rect"].clear()
+        bench.stamp_ns = 10**12
+        bench.next(bag, "color/image_rect")
+        bench.stamp_ns += 10**9
+        bench.next(bag, "color/image_rect")

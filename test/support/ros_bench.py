@@ -107,9 +107,16 @@ class Bench:
             due = time.monotonic() + 1 / 30
             self.stamp_ns += 33_333_333
             self.publish(camera(self.stamp_ns) if camera else {})
-            while (left := due - time.monotonic()) > 0:
-                self.executor.spin_once(left)
+            heard = None
+            # On a busy machine the camera waits until the listener has caught up. The timeout is constant
+            # because another makes rclpy start again from the first subscription, and starve the rest.
+            while time.monotonic() < due or (heard != self._heard() and time.monotonic() < due + 1):
+                heard = self._heard()
+                self.executor.spin_once(0.005)
         return value
+
+    def _heard(self):
+        return len(self.reports) + sum(map(len, self.got.values()))
 
     def stream_frames(self, camera, count):
         last_ns = self.stamp_ns + count * 33_333_333
@@ -146,7 +153,8 @@ class Bench:
             node.close(PATIENCE_S)
         for process in self._processes:
             process.kill()
-            process.communicate()
+            process.wait()
+            process.stderr.close()
         self.executor.shutdown()
         self.peer.destroy_node()
         for context in (self.context, self._node_context):

@@ -133,5 +133,5 @@ class Registration:
             support.clone().gt_(0.25).mul_(inverse.gt_(2 / FAR_M)).mul_(disagreement.clone().lt_(_PARALLAX_PX))
         )
         witnessed = disagreement.ge_(-_PARALLAX_PX).add_(nearest_m.clone().lt_(FAR_M))
-        ceiling_m = guess_m.mul_(1.1).add_(witnessed, alpha=FAR_M)
+        ceiling_m = guess_m.mul_(1.05).add_(witnessed, alpha=FAR_M)
         return Registered(found_m.mul_(torch.sign(support)), support, nearest_m, ceiling_m)

@@ -23,6 +23,7 @@ METADATA_KEY = "depth_sr_ros"
 FORMAT_VERSION = 1
 #: An exported file holds torch's answer to the built-in frame at every so many pixels.
 REFERENCE_STRIDE = 7
+_FLOAT32_TOLERANCE = 1e-4
 _CPU = "CPUExecutionProvider"
 
 _log = logging.getLogger(__name__)
@@ -79,7 +80,7 @@ def load_onnx(path: Path, device_name: str, threads: int) -> Runner:
     """The best provider that reproduces the answer stored in the file."""
     plain = OnnxRunner(path, [_CPU], threads)
     found = parity.answer(plain, plain.sizes)[::REFERENCE_STRIDE, ::REFERENCE_STRIDE]
-    if parity.difference(found, torch.tensor(plain.facts["reference"])) > parity.TOLERANCE:
+    if parity.difference(found, torch.tensor(plain.facts["reference"])) > _FLOAT32_TOLERANCE:
         raise ModelError(f"{path} no longer gives the result that it was exported with; export it again")
     installed = [] if device_name == "cpu" else _onnxruntime().get_available_providers()
     providers = gpu_providers(installed, int(device_name.partition(":")[2] or 0))

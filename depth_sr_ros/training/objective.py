@@ -57,10 +57,14 @@ class FastObjective(Objective):
 
     architecture = "fast"
 
+    def __init__(self, model: DepthModel, by_edges: bool = True) -> None:
+        super().__init__(model)
+        self._by_edges = by_edges
+
     def terms(self, output: Prediction, prepared: tuple[Tensor, ...], truth: Tensor) -> Terms:
         from depth_sr_ros.training.fast_objective import loss
 
-        return {"loss": loss(output, prepared, truth)}
+        return {"loss": loss(output, prepared, truth, self._by_edges)}
 
 
 class Lesson(nn.Module):

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from depth_sr_ros.data.scenes import layers
+from depth_sr_ros.data.casting import cast
+from depth_sr_ros.data.scenes import blocks, layers
 from depth_sr_ros.data.scenes.rooms import Room
 from depth_sr_ros.data.scenes.textures import log_uniform
 from depth_sr_ros.files import cache_folder, replacing
@@ -14,15 +15,16 @@ from depth_sr_ros.geometry.camera import Camera
 
 SIDE = 256
 _VERSION = 1  # part of the cache's name: raise it when scenes change
+_MIDDLE = (SIDE - 1) / 2
 _IMAGE = (SIDE, SIDE)
-_LAYERS = [
+_ONE_VIEW = [
     ("rgb", "u1", (*_IMAGE, 3)),
     ("sharp_m", "f4", _IMAGE),  # one surface a pixel
     ("mean_m", "f4", _IMAGE),  # averaged over each pixel
     ("infrared", "f2", _IMAGE),
 ]
-_ROOM = [
-    *_LAYERS,
+_TWO_VIEWS = [
+    *_ONE_VIEW,
     ("tof_m", "f4", _IMAGE),  # from the second viewpoint
     ("tof_infrared", "f2", _IMAGE),
     ("focal", "f8"),
@@ -50,22 +52,43 @@ def _layers(random: np.random.Generator) -> tuple:
     return _halve(*layers.draw(random, 2 * SIDE))
 
 
-def _room(random: np.random.Generator) -> tuple:
-    focal, middle = log_uniform(random, 220, 800), (SIDE - 1) / 2
-    fine = Camera(SIDE, SIDE, focal, focal, middle, middle).resized(2 * SIDE, 2 * SIDE)
-    room = Room(random, fine)
-    sight = room.look(fine, np.zeros(3))
+def _camera(focal: float, centre: np.ndarray | tuple[float, float] = (_MIDDLE, _MIDDLE)) -> Camera:
+    return Camera(SIDE, SIDE, focal, focal, centre[0], centre[1])
+
+
+def _second_viewpoint(random: np.random.Generator, focal: float, depth_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ToF's principal point, chosen so that the two views overlap, and its position."""
     direction = random.integers(4) * np.pi / 2 + random.normal(0, 0.2)
     position = random.uniform(0.015, 0.06) * np.array([np.cos(direction), np.sin(direction), random.normal(0, 0.1)])
-    centre = middle + focal * position[:2] / np.median(sight.depth_m)  # so that the two views overlap
-    tof = room.look(Camera(SIDE, SIDE, focal, focal, *centre), position)
+    return _MIDDLE + focal * position[:2] / np.median(depth_m), position
+
+
+def _room(random: np.random.Generator) -> tuple:
+    focal = log_uniform(random, 220, 800)
+    fine = _camera(focal).resized(2 * SIDE, 2 * SIDE)
+    room = Room(random, fine)
+    sight = room.look(fine, np.zeros(3))
+    centre, position = _second_viewpoint(random, focal, sight.depth_m)
+    tof = room.look(_camera(focal, centre), position)
     images = _halve(room.photograph(random, sight), sight.depth_m, sight.infrared)
     return *images, tof.depth_m, tof.infrared, focal, centre, position
 
 
+def _blocks(random: np.random.Generator) -> tuple:
+    focal, pose = log_uniform(random, 250, 700), np.eye(4)
+    solids = blocks.arrange(random, SIDE / 2 / focal)
+    depth_m, rgb, infrared = cast(solids, _camera(focal))
+    centre, pose[:3, 3] = _second_viewpoint(random, focal, depth_m)
+    tof_m, _, tof_infrared = cast(solids, _camera(focal, centre), pose)
+    return rgb, depth_m, depth_m, infrared, tof_m, tof_infrared, focal, centre, pose[:3, 3]
+
+
+_KINDS = {"layers": (_layers, _ONE_VIEW), "rooms": (_room, _TWO_VIEWS), "blocks": (_blocks, _TWO_VIEWS)}
+
+
 def load(kind: str, seed: int, count: int) -> np.ndarray:
-    """`count` records of "layers" or "rooms". Scene i depends on (kind, seed, i) alone."""
-    make, fields = {"layers": (_layers, _LAYERS), "rooms": (_room, _ROOM)}[kind]
+    """`count` records of "layers", "rooms" or "blocks". Scene i depends on (kind, seed, i) alone."""
+    make, fields = _KINDS[kind]
     if not count:
         return np.empty(0, fields)
     path = cache_folder() / f"{kind}-v{_VERSION}-seed{seed}-{count}.npy"
@@ -74,6 +97,6 @@ def load(kind: str, seed: int, count: int) -> np.ndarray:
         with replacing(path) as partial:
             records = np.lib.format.open_memmap(partial, "w+", np.dtype(fields), (count,))
             for index in tqdm(range(count), f"generating {kind}", disable=None):
-                records[index] = make(np.random.default_rng([kind == "rooms", seed, index]))
+                records[index] = make(np.random.default_rng([list(_KINDS).index(kind), seed, index]))
             records.flush()
     return np.asarray(np.load(path, mmap_mode="r"))

@@ -27,7 +27,6 @@ setup(
     package_data={
         NAME: [
             "evaluation/*.css",
-            "evaluation/*.html",
             "evaluation/*.js",
             "models/weights/*.safetensors",
             "presets/*.yaml",
@@ -56,7 +55,7 @@ setup(
         **EXTRAS,
         "all": [requirement for extra in EXTRAS.values() for requirement in extra],
         # launch_testing's plugin needs pytest<9, and colcon setuptools<80.
-        "test": ["hypothesis", "pytest<9", "setuptools<80"],
+        "test": ["pytest<9", "setuptools<80"],
         "lint": ["import-linter", "mypy", "ruff", "types-PyYAML", "types-tqdm"],
     },
     entry_points={

@@ -34,4 +34,4 @@ jobs:
       - run: docker build --build-arg ROS_DISTRO=${{ matrix.distro }} --tag depth_sr_ros .
       - run: >-
           docker run --rm --shm-size=1g depth_sr_ros
-          python -m colcon test --return-code-on-test-failure --event-handlers console_direct+
+          python -m colcon test --python-testing pytest --return-code-on-test-failure --event-handlers console_direct+

@@ -93,8 +93,10 @@ def _measure(recording: Recording, settings: Settings, arguments: argparse.Names
     print(f"memory   {figures['resident_mb']:.0f} MB resident")
     if arguments.faults:
         print(
-            "soak     {faults} faults, {stalls} stalls; the longest wait for an output was {longest_wait_s:.2f} s, "
+            "soak     {faults} faults; the longest wait for an output was {longest_wait_s:.2f} s, "
             "after '{longest_wait_after}'\n         {resident_warm_mb:.0f} MB after warm-up, "
             "{resident_last_mb:.0f} MB at the end, {resident_most_mb:.0f} MB at most".format(**figures["soak"])
         )
+        stall = "{wait_s:.1f} s after '{after}', in which the camera paused for up to {camera_pause_s:.1f} s"
+        print("stalls  ", "\n         ".join(stall.format(**each) for each in figures["soak"]["stalls"]) or "none")
     return {**figures, "outputs": {output: timing._asdict() for output, timing in timings.items()}}

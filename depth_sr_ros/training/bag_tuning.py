@@ -18,7 +18,7 @@ from depth_sr_ros.training.loop import train
 from depth_sr_ros.training.recipe import Recipe, ValidationSet
 
 _LEAST_GAIN = 0.02
-_COVERAGE_SLACK = 0.01
+_SLACK = 0.01  # of the shares of coverage and of flying pixels
 
 
 def tune(recipe: Recipe, out: Path) -> str:
@@ -46,17 +46,19 @@ def tune(recipe: Recipe, out: Path) -> str:
 
 
 def verdict(before: Mapping[str, float], after: Mapping[str, float], old: str, new: str) -> str:
-    """Better means an MAE at least 2% lower on the same pixels, with no higher RMSE and hardly less coverage."""
+    """Better means an MAE at least 2% lower on the same pixels, at no cost in RMSE, coverage or flying pixels."""
     mae, rmse = COMMON + "mae", COMMON + "rmse"
     better = (
         after[mae] <= before[mae] * (1 - _LEAST_GAIN)
         and after[rmse] <= before[rmse]
-        and after["coverage"] >= before["coverage"] - _COVERAGE_SLACK
+        and after["coverage"] >= before["coverage"] - _SLACK
+        and not after["flying"] > before["flying"] + _SLACK  # NaN in a scene without edges
     )
     changes = (
         f"MAE {before[mae] * 1000:.1f} -> {after[mae] * 1000:.1f} mm, "
         f"RMSE {before[rmse] * 1000:.1f} -> {after[rmse] * 1000:.1f} mm, "
-        f"coverage {before['coverage']:.1%} -> {after['coverage']:.1%}"
+        f"coverage {before['coverage']:.1%} -> {after['coverage']:.1%}, "
+        f"flying {before['flying']:.1%} -> {after['flying']:.1%}"
     )
     if better:
         return f"The new weights are better on the held-out frames ({changes}). Use them as the model {new}"

@@ -69,10 +69,16 @@ def test_it_says_so_when_the_new_weights_are_no_better(tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("change", "better"),
-    [({}, True), ({"common.mae": 0.99}, False), ({"common.rmse": 1.1}, False), ({"coverage": 0.8}, False)],
+    [
+        ({}, True),
+        ({"common.mae": 0.99}, False),
+        ({"common.rmse": 1.1}, False),
+        ({"coverage": 0.8}, False),
+        ({"flying": 0.2}, False),
+    ],
 )
 def test_a_gain_counts_only_if_it_is_clear_and_costs_nothing(change, better):
-    before = {"common.mae": 1.0, "common.rmse": 1.0, "coverage": 0.9}
+    before = {"common.mae": 1.0, "common.rmse": 1.0, "coverage": 0.9, "flying": 0.1}
     assert ("no better" not in verdict(before, before | {"common.mae": 0.8} | change, "a", "b")) == better
 
 

@@ -66,8 +66,8 @@ class Generated:
 
     `tof_share` of the samples are noisy, and the rest reduced by clean bicubic. Of the noisy ones,
     `real_share` have a real ToF camera's faults, and the rest area averaging and white noise.
-    Sensors are quiet only up to `quiet_scale`, as coarse ones are noisy. That, and ripple in no more than
-    `ripple_share` of the clean truths, lets a network tell a sensor's depth from a clean reduction.
+    Sensors are quiet only up to `quiet_scale`, as coarse ones are noisy. Like data sets' truth, clean truth
+    is blurred by a deviation within `softness` (pixels), and `ripple_share` of it is not quite smooth.
     """
 
     def __init__(
@@ -81,12 +81,14 @@ class Generated:
         blocks: int = 0,
         quiet_scale: float = 3,
         ripple_share: float = 0.25,
+        softness: Sequence[float] = (0.15, 0.8),
     ) -> None:
         if min(scenes, rooms, blocks, seed) < 0 or scenes + rooms < 1:
             raise SettingsError("generated data needs at least one scene or room, and a seed from 0 up")
         if len(scales) != 2 or not 1 <= scales[0] <= scales[1] <= 16:
             raise SettingsError(f"scales must be [lowest, highest] between 1 and 16, not {scales}")
         self._layers, self._rooms = store.load("layers", seed, scenes), store.load("rooms", seed, rooms)
+        self._softness = softness
         self._scales, self._tof_share, self._real_share = scales, tof_share, real_share
         self._blocks, self._quiet_scale, self._ripple_share = (
             store.load("blocks", seed, blocks),
@@ -158,7 +160,7 @@ class Generated:
             return _at_points(truth, side), truth
         truth = scene["mean_m" if random.random() < 0.8 else "sharp_m"][window]
         levels = random.random() < 0.8
-        truth = blurred(_as_disparity(random, truth) if levels else truth, random.uniform(0.15, 0.8))
+        truth = blurred(_as_disparity(random, truth) if levels else truth, random.uniform(*self._softness))
         if random.random() < self._ripple_share:  # the ripple that a scanner leaves in its truth
             ripple = smooth_noise(random, truth.shape, int(len(truth) / log_uniform(random, 2, 12)) + 2)
             truth = truth + np.float32(log_uniform(random, 0.001, 0.008)) * ripple

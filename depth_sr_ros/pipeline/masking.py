@@ -16,6 +16,7 @@ from depth_sr_ros.models.base import Prediction
 
 _SUPPORT = 0.55  # over a half, so that a hole one pixel wide survives being resampled
 _APART = 1.02  # depths in a larger ratio are not on one surface
+_FLYING = 1.03  # an answer this far from both its nearest and its farthest neighbour is in mid-air
 _BEYOND = 1.01  # how far past the measurements around it an answer may lie
 _STRAY = 0.1  # an answer that is out of bounds by more than this share is dropped, not pulled in
 _THIN = 1.08  # how much more leeway a measurement has when most of its neighbours are farther: it may be noise
@@ -28,9 +29,9 @@ class Masked(NamedTuple):
     overruled: Tensor  # the number of pixels where a measurement stands
 
 
-def _on_surface(depth_m: Tensor, nearest_m: Tensor, farthest_m: Tensor) -> Tensor:
+def _on_surface(depth_m: Tensor, nearest_m: Tensor, farthest_m: Tensor, ratio: float) -> Tensor:
     """On the nearest or the farthest surface around, unlike a flying pixel."""
-    return torch.minimum(depth_m / nearest_m, farthest_m / depth_m).le_(_APART)
+    return torch.minimum(depth_m / nearest_m, farthest_m / depth_m).le_(ratio)
 
 
 def _bounds(measured: Registered, median_m: Tensor, nearest_m: Tensor, farthest_m: Tensor) -> tuple[Tensor, Tensor]:
@@ -48,14 +49,14 @@ def _lost(kept_m: Tensor, measured: Registered, median_m: Tensor, nearest_m: Ten
     reach = max(2, round(0.75 * kept_m.shape[3] / hit_m.shape[3]))
     answer_m = kernels.nearest(kernels.box_min(kept_m, 2 * reach + 1), hit_m.shape[2:])
     surface_m = median_m.clamp(hit_m, hit_m * _THIN)
-    return answer_m.gt_(surface_m.mul_(_APART)).mul_(_on_surface(hit_m, nearest_m, farthest_m)).mul_(hit_m)
+    return answer_m.gt_(surface_m.mul_(_APART)).mul_(_on_surface(hit_m, nearest_m, farthest_m, _APART)).mul_(hit_m)
 
 
 def mask(prediction: Prediction, measured: Registered, least_confidence: float, with_confidence: bool) -> Masked:
     """Drop what is unmeasured, unsure or stray, then put back every measured surface that this lost."""
     depth_m, confidence = prediction.depth.nan_to_num(0, 0, 0), prediction.confidence
-    if confidence is None:
-        confidence = _on_surface(depth_m, kernels.box_min(depth_m, 3), kernels.box_max(depth_m, 3))
+    grounded = _on_surface(depth_m, kernels.box_min(depth_m, 3), kernels.box_max(depth_m, 3), _FLYING)
+    confidence = grounded if confidence is None else grounded.mul_(confidence)
     filled_m = or_far(measured.depth_m)
     nearest_m = kernels.box_min(torch.minimum(filled_m, measured.nearest_m), 3)
     around = kernels.median3(filled_m), nearest_m, kernels.box_max(measured.depth_m, 3)

@@ -25,3 +25,20 @@ stages:
     objective: {kind: fast}
     optimiser: {kind: muon, rate: 0.0045, adam_rate: 0.001, momentum: 0.92, weight_decay: 0.01}
     schedule: {warmup: 20, hold: 0.1, final: 0.6}
+  - steps: 2000
+    batch: 12
+    crop: 128
+    clip: 1
+    data: &soft {tof_share: 0.5, real_share: 0.45, ripple_share: 0.7, softness: [0.45, 1.1]}
+    objective: {kind: fast}
+    optimiser: {kind: muon, rate: 0.0035, adam_rate: 0.0008, momentum: 0.92, weight_decay: 0.01}
+    schedule: {warmup: 20, hold: 0.1, final: 0.5}
+  # Larger crops, because most of a small one lies within the network's reach of its border.
+  - steps: 6000
+    batch: 8
+    crop: 192
+    clip: 1
+    data: *soft
+    objective: {kind: fast}
+    optimiser: {kind: muon, rate: 0.0022, adam_rate: 0.0005, momentum: 0.92, weight_decay: 0.01}
+    schedule: {warmup: 20, hold: 0.15, final: 0}

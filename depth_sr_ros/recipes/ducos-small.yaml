@@ -21,9 +21,9 @@ validation:
     tof: {count: 16, crop: 224, data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, scales: [3, 8], tof_share: 1}}
 stages:
   - objective: {kind: ducos, loss: relative}
-    steps: 2800
+    steps: 2100
     batch: 8
     crop: 96
     clip: 1
     optimiser: {kind: muon, rate: 0.008, adam_rate: 0.0015, momentum: 0.92}
-    schedule: {warmup: 30, hold: 0.3, final: 0}
+    schedule: {warmup: 30, hold: 0.4, final: 0.357143}

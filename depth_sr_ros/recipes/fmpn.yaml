@@ -1,7 +1,7 @@
 # The shipped `fmpn`: the paper's networks and stages, with the changes that docs/models.md lists.
 model:
   architecture: fmpn
-  settings: {pairs: [[3, 5], [5, 7], [7, 9]], residual: true, scaling: local}
+  settings: {pairs: [[3, 5], [5, 7], [7, 9]], residual: true, scaling: local, pde: {steps: 10, kappa: 3}}
 store: float16
 data: {kind: generated, seed: 0, scenes: 2000, rooms: 1200, scales: [2, 16], tof_share: 0.35}
 validation:
@@ -12,17 +12,17 @@ validation:
 stages:
   - &stage
     objective: {kind: srcnn, layers: 3, loss: relative}
-    steps: 1200
+    steps: 600
     batch: 8
     crop: 48
     clip: 1
     optimiser: {kind: muon, rate: 0.008, adam_rate: 0.0005, momentum: 0.92}
     schedule: {warmup: 20, hold: 0.4, final: 0.1}
   - {<<: *stage, objective: {kind: srcnn, layers: 5, new_layers: identity, loss: relative}}
-  - {<<: *stage, steps: 1000, objective: {kind: srcnn, layers: 7, new_layers: identity, loss: relative}}
-  - {<<: *stage, steps: 1000, objective: {kind: srcnn, layers: 9, new_layers: identity, loss: relative}}
+  - {<<: *stage, steps: 500, objective: {kind: srcnn, layers: 7, new_layers: identity, loss: relative}}
+  - {<<: *stage, steps: 500, objective: {kind: srcnn, layers: 9, new_layers: identity, loss: relative}}
   - <<: *stage
     objective: {kind: pcnn, start: inherited, frozen: second, loss: relative}
-    steps: 400
+    steps: 200
     optimiser: {kind: muon, rate: 0.005, adam_rate: 0.0005, momentum: 0.92}
     schedule: {warmup: 10, hold: 0.2, final: 0}

@@ -118,7 +118,7 @@ def _small_holes_opencv(holes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns of their pixels."""
     count, labels = cv2.connectedComponents(holes.view(np.uint8))
     places = np.flatnonzero(holes)
-    owners = labels.ravel()[places]
+    owners = labels.ravel()[places].astype(np.intp)
     small = np.bincount(owners, minlength=count) <= SMALL_HOLE**2
     places, owners = places[small[owners]], owners[small[owners]]
     rows, columns = np.divmod(places, holes.shape[1])

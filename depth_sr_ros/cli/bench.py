@@ -65,8 +65,8 @@ def run(arguments: argparse.Namespace) -> int:
             runs.append({"model": each.model, **suites.score(each)})
             print(suites.table(runs[-1]), flush=True)
     else:
-        for case in product(settings, arguments.backend or ["auto"], arguments.sizes or _SIZES):
-            runs.append(bench.measure_apart(*case, arguments.frames))
+        for each, backend, sizes in product(settings, arguments.backend or ["auto"], arguments.sizes or _SIZES):
+            runs.append(bench.measure_apart(each, backend, sizes, arguments.frames))
             print(bench.table(runs[-1]), flush=True)
     if arguments.json:
         with replacing(arguments.json) as partial:

@@ -49,7 +49,9 @@ class Solid:
                 reach[reach > (middle + depth).min(0)] = np.nan
             shade = 0.7 + 0.35 * np.tensordot((_LIGHT @ rotation).astype(np.float32), normal, 1)
             if self.checks_m:
-                squares = np.floor((start + reach * along) * np.float32(half / self.checks_m)[:, None, None] + 0.37)
+                squares = np.floor(
+                    (start + reach * along) * (half / self.checks_m).astype(np.float32)[:, None, None] + 0.37
+                )
                 shade *= 1 - 0.25 * (squares.sum(0).astype(np.int32) & 1)
         return np.where(reach > 0, reach, np.inf), shade
 

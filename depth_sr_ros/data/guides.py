@@ -25,7 +25,7 @@ def displaced(random: np.random.Generator, image: np.ndarray, shift_px: float, w
     shape, cells = image.shape[:2], int(random.integers(2, 4 + len(image) // 12))
     y, x = (
         axis + np.float32(random.normal() * shift_px) + wobble_px * smooth_noise(random, shape, cells)
-        for axis in np.indices(shape, np.float32, sparse=True)
+        for axis in (np.arange(shape[0], dtype=np.float32)[:, None], np.arange(shape[1], dtype=np.float32))
     )
     return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 

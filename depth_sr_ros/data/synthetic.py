@@ -160,7 +160,9 @@ class Generated:
             return _at_points(truth, side), truth
         truth = scene["mean_m" if random.random() < 0.8 else "sharp_m"][window]
         levels = random.random() < 0.8
-        truth = blurred(_as_disparity(random, truth) if levels else truth, random.uniform(*self._softness))
+        truth = blurred(
+            _as_disparity(random, truth) if levels else truth, random.uniform(min(self._softness), max(self._softness))
+        )
         if random.random() < self._ripple_share:  # the ripple that a scanner leaves in its truth
             ripple = smooth_noise(random, truth.shape, int(len(truth) / log_uniform(random, 2, 12)) + 2)
             truth = truth + np.float32(log_uniform(random, 0.001, 0.008)) * ripple

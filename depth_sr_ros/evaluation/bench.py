@@ -119,17 +119,19 @@ def _peers(frame: Frame, depth_m: np.ndarray) -> dict[str, Callable[[], object]]
     """OpenCV's methods, as far as this build has them. The filters' times include the enlargement."""
     rgb, rig = frame.rgb, frame.rig
     assert rgb is not None and rig.color
-    size, peers = (rig.color.width, rig.color.height), {}
+    size = rig.color.width, rig.color.height
+    peers: dict[str, Callable[[], object]] = {}
+
+    def filtered(smooth: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Callable[[], object]:
+        return lambda: smooth(cv2.resize(depth_m, size, interpolation=cv2.INTER_CUBIC), rgb)
+
     if hasattr(cv2, "ximgproc"):
-        for name, smooth in (
-            ("guided filter", baselines.guided_filter),
-            ("global smoother", baselines.global_smoother),
-        ):
-            peers[name] = lambda smooth=smooth: smooth(cv2.resize(depth_m, size, interpolation=cv2.INTER_CUBIC), rgb)
+        peers["guided filter"] = filtered(baselines.guided_filter)
+        peers["global smoother"] = filtered(baselines.global_smoother)
     if register := getattr(cv2, "registerDepth", None) or getattr(getattr(cv2, "rgbd", None), "registerDepth", None):
         cameras = rig.depth.matrix, rig.color.matrix, np.zeros(5), rig.matrix
         peers["registerDepth"] = lambda: register(*cameras, depth_m, size, depthDilation=True)
-    return peers  # type: ignore[return-value]
+    return peers
 
 
 def _time_wholes(pipeline: Pipeline, frame: Frame, count: int) -> dict[str, dict[str, float]]:

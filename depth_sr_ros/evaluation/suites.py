@@ -88,7 +88,7 @@ def thin_rod(pipeline: Pipeline) -> _Figures:
         rod = Solid((0, 0, 1.5), (0.75 / RIG.depth.fx, 0.6, 0.001), color, (0, 0, 0.1))
         frame, truth_m = capture([_wall(2.5), rod], RIG, Sensor())
         beside = cv2.dilate((truth_m < 2).astype(np.uint8), np.ones((1, 9), np.uint8)) > 0
-        figures[name] = float((beside & (_depth(pipeline, frame) < 2)).any(1)[beside.any(1)].mean())
+        figures[name] = float(np.mean((beside & (_depth(pipeline, frame) < 2)).any(1), where=beside.any(1)))
     return figures
 
 

@@ -26,5 +26,5 @@ class Rectifier:
         if self._shrinks:
             rgb = cv2.resize(rgb, self._size, interpolation=cv2.INTER_AREA)
         if self._tables is not None:
-            return cv2.remap(rgb, *self._tables, cv2.INTER_LINEAR)
+            return cv2.remap(rgb, self._tables[0], self._tables[1], cv2.INTER_LINEAR)
         return rgb if rgb.shape[1::-1] == self._size else cv2.resize(rgb, self._size)

@@ -57,7 +57,7 @@ class Pipeline:
         if self._stages is None or self._stages.rig != rig:
             stages = Stages(self.settings, self.upsampler, rig)
             if self._stages is None or self._stages.rig.color != rig.color:
-                self._rectifier = rig.color and Rectifier(rig.color, stages.view)
+                self._rectifier = Rectifier(rig.color, stages.view) if rig.color else None
             self._stages, self._replay = stages, Replay()
         return self._stages
 

@@ -18,11 +18,15 @@ from sensor_msgs.msg import CameraInfo
 def output_frame() -> str:
     """Wait for the first output of the node in this namespace."""
     frames: list[str] = []
+
+    def note(info: CameraInfo) -> None:
+        frames.append(info.header.frame_id)
+
     node = rclpy.create_node("depth_sr_rviz")
     subscription = node.create_subscription(
         CameraInfo,
         "depth_sr/depth/camera_info",
-        lambda info: frames.append(info.header.frame_id),
+        note,
         qos_profile_sensor_data,
     )
     node.get_logger().info(f"RViz opens with the first message on {subscription.topic_name}")

@@ -20,7 +20,7 @@ def fill_nearest(depth: np.ndarray) -> np.ndarray:
     if valid.all() or not valid.any():
         return depth
     _, label = cv2.distanceTransformWithLabels((~valid).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
-    return depth[valid][label - 1]
+    return depth[valid][label.astype(np.intp) - 1]
 
 
 def guided_filter(depth: np.ndarray, rgb: np.ndarray) -> np.ndarray:

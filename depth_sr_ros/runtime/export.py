@@ -55,6 +55,7 @@ def export_onnx(model: DepthModel, path: str | Path, sizes: _Sizes | None = None
             raise ModelError(f"this model does not export ({type(error.__cause__).__name__}); {remedy}") from error
         assert program is not None
         stride = onnx_runner.REFERENCE_STRIDE
+        facts: dict[str, object]
         facts = {"version": onnx_runner.FORMAT_VERSION, "uses_guide": model.uses_guide, "fixed": sizes is not None}
         facts |= {
             "depth_size": checked_at[0],

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from depth_sr_ros.data.open3d_extra import load_open3d
 from depth_sr_ros.data.scenes import furniture, textures
 from depth_sr_ros.data.scenes.textures import log_uniform
-from depth_sr_ros.errors import SettingsError
 from depth_sr_ros.geometry import lens
 from depth_sr_ros.geometry.camera import Camera
 
@@ -38,7 +38,7 @@ def _furnish(random: np.random.Generator, half_view: float) -> list[np.ndarray]:
     upright = level @ _rotation((0, random.normal(0, 0.4), 0))
     floor_m = far_m * max(0.08, np.sin(pitch) + half_view * random.uniform(0.1, 1.3))
     left_m, right_m = far_m * random.uniform(0.25, 1.5, 2)
-    walls = [((40, 0.01, 40), (0, floor_m, 0)), ((40, 40, 0.01), (0, 0, far_m))]
+    walls: list[tuple[tuple[float, ...], ...]] = [((40, 0.01, 40), (0, floor_m, 0)), ((40, 40, 0.01), (0, 0, far_m))]
     walls += [((0.01, 40, 40), (x, 0, 0)) for x in (-left_m, right_m)]
     surfaces = [furniture.box(*wall) @ upright.T for wall in walls]
     nearest = random.uniform(0.25, 0.8)
@@ -61,10 +61,7 @@ class Room:
     """A random room that fills `camera`'s view."""
 
     def __init__(self, random: np.random.Generator, camera: Camera) -> None:
-        try:
-            import open3d
-        except ImportError as error:
-            raise SettingsError(f"rooms need Open3D ({error}); install it, or set rooms: 0 in the recipe") from error
+        open3d = load_open3d()
         self._tensor = open3d.core.Tensor
         self._caster = open3d.t.geometry.RaycastingScene(nthreads=1)
         surfaces = _furnish(random, camera.width / 2 / camera.fx)
@@ -85,7 +82,7 @@ class Room:
         origins = np.broadcast_to(position.astype(np.float32), rays.shape)
         hits = self._caster.cast_rays(self._tensor(np.dstack([origins, rays])), nthreads=1)
         depth_m = hits["t_hit"].numpy().clip(0.05, 30)
-        owner = self._owner.take(hits["primitive_ids"].numpy(), mode="clip")
+        owner: np.ndarray = self._owner.take(hits["primitive_ids"].numpy(), mode="clip")
         points = origins + rays * depth_m[..., None]
         normals = hits["primitive_normals"].numpy()
         facing = -np.einsum("ijk,ijk->ij", normals, rays) / np.linalg.norm(rays, axis=-1)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import cv2
 import numpy as np
 from tqdm import tqdm
@@ -17,13 +19,13 @@ SIDE = 256
 _VERSION = 1  # part of the cache's name: raise it when scenes change
 _MIDDLE = (SIDE - 1) / 2
 _IMAGE = (SIDE, SIDE)
-_ONE_VIEW = [
+_ONE_VIEW: list[Any] = [
     ("rgb", "u1", (*_IMAGE, 3)),
     ("sharp_m", "f4", _IMAGE),  # one surface a pixel
     ("mean_m", "f4", _IMAGE),  # averaged over each pixel
     ("infrared", "f2", _IMAGE),
 ]
-_TWO_VIEWS = [
+_TWO_VIEWS: list[Any] = [
     *_ONE_VIEW,
     ("tof_m", "f4", _IMAGE),  # from the second viewpoint
     ("tof_infrared", "f2", _IMAGE),

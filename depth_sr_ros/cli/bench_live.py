@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from depth_sr_ros.data.recording import Recording
 
 _SETTLE_S = 2.0
-_SCENE_FRAMES = 60
+_SCENE_FRAMES, _SCENE_SPEED = 6, 10.0  # one period of the scene in few frames, because large ones render slowly
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
     from depth_sr_ros.data.recordings import generated_recording
 
     rig = rig_of_sizes(arguments.depth_size, arguments.color_size)
-    recording = generated_recording(frame for frame, _ in render_frames(_SCENE_FRAMES, rig=rig))
+    frames = render_frames(_SCENE_FRAMES, rig=rig, speed=_SCENE_SPEED)
+    recording = generated_recording(frame for frame, _ in frames)
     runs = [_measure(recording, each, arguments) for each in settings]
     if arguments.json:
         from depth_sr_ros.evaluation.bench import hardware

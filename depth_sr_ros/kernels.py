@@ -47,6 +47,11 @@ def _resizer(flag: int, mode: str) -> _Kernel:
     )
 
 
+def _max_torch(image: Tensor, side: int) -> Tensor:
+    across = functional.max_pool2d(image, (1, side), 1, (0, side // 2))
+    return functional.max_pool2d(across, (side, 1), 1, (side // 2, 0))
+
+
 def _padded(image: Tensor, side: int) -> Tensor:
     return functional.pad(image, [side // 2] * 4, mode="replicate")
 
@@ -58,15 +63,15 @@ linear = _resizer(cv2.INTER_LINEAR, "bilinear")
 #: (image, side): over a square window of odd side. Borders repeat.
 box_mean = _Kernel(
     _each_plane(lambda plane, side: cv2.blur(plane, (side, side), borderType=cv2.BORDER_REPLICATE)),
-    lambda image, side: functional.avg_pool2d(_padded(image, side), side, 1),
+    lambda image, side: functional.avg_pool2d(functional.avg_pool2d(_padded(image, side), (1, side), 1), (side, 1), 1),
 )
 box_min = _Kernel(
     _each_plane(lambda plane, side: cv2.erode(plane, np.ones((side, side), np.uint8))),
-    lambda image, side: -functional.max_pool2d(-image, side, 1, side // 2),
+    lambda image, side: -_max_torch(-image, side),
 )
 box_max = _Kernel(
     _each_plane(lambda plane, side: cv2.dilate(plane, np.ones((side, side), np.uint8))),
-    lambda image, side: functional.max_pool2d(image, side, 1, side // 2),
+    _max_torch,
 )
 
 #: (image): the median of each 3x3 window.

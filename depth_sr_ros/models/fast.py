@@ -23,11 +23,19 @@ from depth_sr_ros.models.layers import CELL, PIXELS, Block, Conv, Gate, Head, Ta
 _LARGEST_SCALE = 16
 _HINTS = 10
 _MIXED = 48
+_DIMMEST = 0.01  # the floor of the guide's contrast
 _FLIPS = ((), (0, 1), (0,), (1,))
 
 
 def _channel_mean(cells: Tensor) -> Tensor:
     return (cells.permute(0, 2, 3, 1) @ cells.new_full((cells.shape[1],), 1 / cells.shape[1]))[:, None]
+
+
+def _guide_say(bulge: Tensor, noise: Tensor) -> Tensor:
+    """From 0 where depth bends no more than its noise does, to 1. It keeps a poster from being embossed on its wall."""
+    bend = kernels.box_mean(bulge.abs(), 7)
+    calm = torch.minimum(kernels.box_min(kernels.box_mean(bend, 15), 31), 1.4 * noise) + 1e-3 * noise
+    return (bend / calm - 1.6).clamp(0.0, 1.0)
 
 
 class _Colors(nn.Module):
@@ -55,7 +63,7 @@ class _Colors(nn.Module):
         cells, means = (functional.conv2d(runs, kernel, stride=(CELL, 1)) for kernel in (self.basis, self.mean_basis))
         means = kernels.box_mean(means.contiguous(), 3)
         cells = cells.sub_((means.permute(0, 2, 3, 1) @ self.spread).permute(0, 3, 1, 2))
-        contrast = kernels.box_mean(_channel_mean(cells.abs()), 5) + 0.01
+        contrast = kernels.box_mean(_channel_mean(cells.abs()), 5) + _DIMMEST
         return cells.mul_(1 / contrast), contrast
 
 
@@ -137,10 +145,14 @@ class FastNet(DepthModel):
             relief = cells - mean
             noise, floor = hints[:, :1], 1e-4 * mean.abs() + 1e-20
             amplitude = kernels.box_mean(_channel_mean(relief.abs()), 5) + noise + floor
+            bulge = mean - kernels.box_mean(mean, 7)
+            if not self.training:
+                say = _guide_say(bulge, noise + floor / 100)
+                colors, contrast = colors.mul_(say), (contrast - _DIMMEST) * say + _DIMMEST
             context = [
                 (noise / amplitude + 1e-3).log() * 0.5 + 1,
                 (amplitude / floor).log() * 0.5 - 2.5,
-                ((mean - kernels.box_mean(mean, 7)) / amplitude).clamp(-8.0, 8.0) * 0.5,
+                (bulge / amplitude).clamp(-8.0, 8.0) * 0.5,
                 contrast.log() + 3,
                 hints[:, 1:],
             ]

@@ -19,7 +19,7 @@ _APART = 1.02  # depths in a larger ratio are not on one surface
 _FLYING = 1.03  # an answer this far from both its nearest and its farthest neighbour is in mid-air
 _BEYOND = 1.01  # how far past the measurements around it an answer may lie
 _STRAY = 0.1  # an answer that is out of bounds by more than this share is dropped, not pulled in
-_THIN = 1.08  # how much more leeway a measurement has when most of its neighbours are farther: it may be noise
+_THIN = 1.08  # a reading that most of its neighbours are this much farther than is a thin thing, not noise
 _OVERRULED_CONFIDENCE = 0.5
 
 
@@ -34,22 +34,33 @@ def _on_surface(depth_m: Tensor, nearest_m: Tensor, farthest_m: Tensor, ratio: f
     return torch.minimum(depth_m / nearest_m, farthest_m / depth_m).le_(ratio)
 
 
-def _bounds(measured: Registered, median_m: Tensor, nearest_m: Tensor, farthest_m: Tensor) -> tuple[Tensor, Tensor]:
-    """On the grid, the nearest and the farthest answer that the measurements around allow."""
-    # A thin thing shows only in mixed pixels, so it may be nearer than any of them. A broad one shows as it is.
-    thin = kernels.box_min(median_m, 5).gt_(nearest_m * (1 + _STRAY))
-    low_m = torch.maximum(nearest_m - thin.mul_((farthest_m - nearest_m).relu_()), nearest_m / 3).div_(_BEYOND)
-    high_m = farthest_m * _BEYOND
-    return low_m, high_m if measured.ceiling_m is None else high_m.clamp_(max=measured.ceiling_m)
+class _Surroundings:
+    """What the measurements around each cell of the grid say."""
 
+    def __init__(self, measured: Registered) -> None:
+        self._measured, filled_m = measured, or_far(measured.depth_m)
+        self._median_m = kernels.median3(filled_m)
+        self._nearest_m = kernels.box_min(torch.minimum(filled_m, measured.nearest_m), 3)
+        self._farthest_m = kernels.box_max(measured.depth_m, 3)
+        # Where no broad surface is as near as the nearest reading, that reading is of a thin thing mixed with
+        # its background. This is the span over which such readings scatter, and 0 elsewhere.
+        thin = kernels.box_min(self._median_m, 5).gt_(self._nearest_m * _THIN)
+        self._mixed_m = thin.mul_((self._farthest_m - self._nearest_m).relu_())
 
-def _lost(kept_m: Tensor, measured: Registered, median_m: Tensor, nearest_m: Tensor, farthest_m: Tensor) -> Tensor:
-    """On the grid, each measurement that has only farther answers or none near it, and 0 elsewhere."""
-    hit_m = measured.nearest_m
-    reach = max(2, round(0.75 * kept_m.shape[3] / hit_m.shape[3]))
-    answer_m = kernels.nearest(kernels.box_min(kept_m, 2 * reach + 1), hit_m.shape[2:])
-    surface_m = median_m.clamp(hit_m, hit_m * _THIN)
-    return answer_m.gt_(surface_m.mul_(_APART)).mul_(_on_surface(hit_m, nearest_m, farthest_m, _APART)).mul_(hit_m)
+    def bounds(self) -> tuple[Tensor, Tensor]:
+        """The nearest and the farthest answer that they allow."""
+        low_m = torch.maximum(self._nearest_m - self._mixed_m, self._nearest_m / 3).div_(_BEYOND)
+        high_m, ceiling_m = self._farthest_m * _BEYOND, self._measured.ceiling_m
+        return low_m, high_m if ceiling_m is None else high_m.clamp_(max=ceiling_m)
+
+    def lost(self, answers_m: Tensor) -> Tensor:
+        """Each measurement that has only farther answers near it, or none; 0 elsewhere."""
+        hit_m = self._measured.nearest_m
+        reach = max(2, round(0.75 * answers_m.shape[3] / hit_m.shape[3]))
+        answer_m = kernels.nearest(kernels.box_min(answers_m, 2 * reach + 1), hit_m.shape[2:])
+        allowed_m = self._median_m.clamp(hit_m, hit_m * _THIN).mul_(_APART)
+        real = _on_surface(hit_m, torch.add(self._nearest_m, self._mixed_m, alpha=0.4), self._farthest_m, _APART)
+        return answer_m.gt_(allowed_m).mul_(real).mul_(hit_m)
 
 
 def mask(prediction: Prediction, measured: Registered, least_confidence: float, with_confidence: bool) -> Masked:
@@ -57,16 +68,13 @@ def mask(prediction: Prediction, measured: Registered, least_confidence: float, 
     depth_m, confidence = prediction.depth.nan_to_num(0, 0, 0), prediction.confidence
     grounded = _on_surface(depth_m, kernels.box_min(depth_m, 3), kernels.box_max(depth_m, 3), _FLYING)
     confidence = grounded if confidence is None else grounded.mul_(confidence)
-    filled_m = or_far(measured.depth_m)
-    nearest_m = kernels.box_min(torch.minimum(filled_m, measured.nearest_m), 3)
-    around = kernels.median3(filled_m), nearest_m, kernels.box_max(measured.depth_m, 3)
-    size = depth_m.shape[2:]
-    bounded_m = depth_m.clamp(*(kernels.nearest(bound_m, size) for bound_m in _bounds(measured, *around)))
+    around, size = _Surroundings(measured), depth_m.shape[2:]
+    bounded_m = depth_m.clamp(*(kernels.nearest(bound_m, size) for bound_m in around.bounds()))
     kept = depth_m.sub_(bounded_m).abs_().lt_(bounded_m * _STRAY)
     kept *= kernels.linear(measured.support, size).gt_(_SUPPORT).mul_(confidence.clone().ge_(least_confidence))
     depth_m = bounded_m.mul_(kept)
 
-    standing_m = kernels.nearest(_lost(or_far(depth_m), measured, *around), size)
+    standing_m = kernels.nearest(around.lost(or_far(depth_m)), size)
     stands = standing_m.sign()
     depth_m = depth_m.lerp_(standing_m, stands)
     if with_confidence:

@@ -34,11 +34,19 @@ stages:
     optimiser: {kind: muon, rate: 0.0035, adam_rate: 0.0008, momentum: 0.92, weight_decay: 0.01}
     schedule: {warmup: 20, hold: 0.1, final: 0.5}
   # Larger crops, because most of a small one lies within the network's reach of its border.
-  - steps: 6000
+  - steps: 4000
     batch: 8
     crop: 192
     clip: 1
     data: *soft
     objective: {kind: fast}
     optimiser: {kind: muon, rate: 0.0022, adam_rate: 0.0005, momentum: 0.92, weight_decay: 0.01}
-    schedule: {warmup: 20, hold: 0.15, final: 0}
+    schedule: {warmup: 20, hold: 0.225, final: 0.392}
+  - steps: 3000
+    batch: 8
+    crop: 192
+    clip: 1
+    data: {tof_share: 0.48, real_share: 0.45, ripple_share: 0.85, softness: [0.65, 1.25]}
+    objective: {kind: fast}
+    optimiser: {kind: muon, rate: 0.0011, adam_rate: 0.00025, momentum: 0.92, weight_decay: 0.01}
+    schedule: {warmup: 20, hold: 0.1, final: 0}

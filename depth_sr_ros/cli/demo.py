@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
     settings = settings_for(recording, settings)
 
     print(f"Starting depth_sr_node and playing {recording.name} to it over DDS", flush=True)
-    with live_run(recording, settings) as live:
+    with live_run(recording, settings, tuned=True) as live:
         live.monitor.watch(DEPTH)
         live.wait_for(DEPTH)
         live.play(_SETTLE_S)

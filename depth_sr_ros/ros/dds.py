@@ -32,3 +32,11 @@ def has_room() -> bool:
 def profile_name(environment: Mapping[str, str]) -> str:
     """The file in config/ that suits the environment."""
     return "fastdds_localhost.xml" if environment.get("ROS_LOCALHOST_ONLY") == "1" else "fastdds.xml"
+
+
+def profile_environment(environment: Mapping[str, str]) -> dict[str, str]:
+    """The variable that gives a process the installed profile; nothing if it should not or cannot have it."""
+    prefixes = filter(None, environment.get("AMENT_PREFIX_PATH", "").split(os.pathsep))
+    paths = (Path(prefix, "share/depth_sr_ros/config", profile_name(environment)) for prefix in prefixes)
+    path = next((path for path in paths if path.is_file()), None)
+    return {PROFILE_VARIABLE: str(path)} if path and not has_own_profile(environment) and has_room() else {}

@@ -75,18 +75,15 @@ def node_actions(context: Any, values: Mapping[str, Any]) -> list[Any]:
     config = Path(get_package_share_directory(PACKAGE)) / "config"
     common = {"package": PACKAGE, "namespace": context.launch_configurations["namespace"] or None, "output": "screen"}
 
-    actions, environment = [], {}
-    if not dds.has_own_profile(context.environment):
-        if dds.has_room():
-            environment[dds.PROFILE_VARIABLE] = str(config / dds.profile_name(context.environment))
-        else:
-            actions.append(LogInfo(msg="/dev/shm is too small for the DDS profile; give a container --ipc=host"))
+    actions = []
+    if not dds.has_own_profile(context.environment) and not dds.has_room():
+        actions.append(LogInfo(msg="/dev/shm is too small for the DDS profile; give a container --ipc=host"))
     actions.append(
         Node(
             executable="depth_sr_node",
             name="depth_sr",
             parameters=[{name: _literal(value) for name, value in parameters.items() if value != []}],
-            additional_env=environment,
+            additional_env=dds.profile_environment(context.environment),
             respawn=_is_true(context, "respawn"),
             respawn_delay=2.0,
             **common,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -23,6 +24,7 @@ from depth_sr_ros.evaluation.timings import Timing, timing
 from depth_sr_ros.geometry.calibration import Calibration, write_calibration
 from depth_sr_ros.messages.fields import stamp_ns
 from depth_sr_ros.messages.topics import input_topics
+from depth_sr_ros.ros.dds import profile_environment
 from depth_sr_ros.ros.monitor import INFO, Monitor
 from depth_sr_ros.ros.node_process import NodeProcess, private_domain
 from depth_sr_ros.ros.player import HAS_TF, Pacer, Player, ros_node
@@ -112,9 +114,12 @@ class LiveRun:
 
 @contextmanager
 def live_run(
-    recording: Recording, settings: Settings, node_environment: Mapping[str, str] | None = None
+    recording: Recording, settings: Settings, node_environment: Mapping[str, str] | None = None, *, tuned: bool = False
 ) -> Iterator[LiveRun]:
-    """Start the node, whose `settings` name the recording's topics, and stop it afterwards."""
+    """Start the node, whose `settings` name the recording's topics, and stop it afterwards.
+
+    With `tuned`, camera and node get the package's DDS profile. A benchmark leaves the camera as drivers are.
+    """
     first = next(pairs(recording, settings))  # a recording that gives no frame says why now, not after a wait
     rig = first.rig
     with ExitStack() as stack:
@@ -123,6 +128,8 @@ def live_run(
             settings = replace(settings, calibration=str(folder / "rig.yaml"))
             write_calibration(settings.calibration, Calibration(rig.depth, rig.color, rig.depth_to_color))
         stack.enter_context(private_domain())
+        if tuned:
+            os.environ.update(profile_environment(os.environ))  # until the domain is given up
         process = NodeProcess(settings, folder, node_environment or {})
         stack.callback(process.stop)
         yield LiveRun(stack.enter_context(ros_node("depth_sr_camera")), process, recording, settings, first.stamp_ns)

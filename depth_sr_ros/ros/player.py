@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ from depth_sr_ros.data.recording import Recording
 from depth_sr_ros.data.schedule import cues
 from depth_sr_ros.errors import InputError
 from depth_sr_ros.messages.fields import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TF_MESSAGE
+from depth_sr_ros.ros.dds import profile_environment
 
 HAS_TF = find_spec("tf2_msgs") is not None
 
@@ -111,6 +113,7 @@ class Pacer:
 
 def play(recording: Recording, topics: Collection[str], *, rate: float, loop: bool, clock: bool) -> None:
     """Publish `topics` with their recorded stamps."""
+    os.environ.update(profile_environment(os.environ))
     with ros_node("depth_sr_player") as node:
         player, pacer = Player(node, recording, topics), Pacer(rate)
         clock_publisher = node.create_publisher(Clock, "/clock", 1) if clock else None

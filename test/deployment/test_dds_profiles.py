@@ -39,3 +39,15 @@ def test_a_node_confined_to_localhost_gets_no_second_udp_transport():
 )
 def test_the_users_own_choice_is_left_alone(environment, own):
     assert dds.has_own_profile(environment) == own
+
+
+def test_the_installed_profile_is_found_unless_there_is_no_room_or_a_choice(tmp_path, monkeypatch):
+    profile = tmp_path / "share/depth_sr_ros/config/fastdds.xml"
+    profile.parent.mkdir(parents=True)
+    profile.touch()
+    environment = {"AMENT_PREFIX_PATH": f"/no/such:{tmp_path}"}
+    monkeypatch.setattr(dds, "SEGMENT_BYTES", 1)
+    assert dds.profile_environment(environment) == {dds.PROFILE_VARIABLE: str(profile)}
+    assert dds.profile_environment({**environment, dds.PROFILE_VARIABLE: "mine.xml"}) == {}
+    monkeypatch.setattr(dds, "SEGMENT_BYTES", 2**60)
+    assert dds.profile_environment(environment) == {}

@@ -93,7 +93,7 @@ def test_case_18_the_profile_carries_720p_colour_to_a_best_effort_subscriber(lis
 
 def test_case_18_a_reliable_subscriber_gets_720p_colour_with_no_profile(listener, play_720p):
     images = collect(listener, Image, COLOR)
-    with running(play_720p):
+    with running(play_720p, env={**os.environ, "FASTDDS_BUILTIN_TRANSPORTS": "DEFAULT"}):
         eventually(lambda: len(images) >= 10, listener.spin)
     assert {len(image.data) for image in images} == {1280 * 720 * 3}
 

@@ -35,7 +35,7 @@ def export_onnx(model: DepthModel, path: str | Path, sizes: _Sizes | None = None
     """Export for `sizes`, which is ((h, w), (H, W)), or for any sizes. The file is run before it is kept."""
     if not sizes and not getattr(model, "exports_any_size", True):
         raise ModelError("this model exports at fixed sizes only; give --depth-size and --size")
-    checked_at, free = sizes or parity.SIZES, torch.export.Dim.DYNAMIC
+    checked_at, free = sizes or parity.SIZES, torch.export.Dim.AUTO
     expected = parity.answer(TorchRunner(model, torch.device("cpu")), checked_at)
     whole = _Whole(model.to(memory_format=torch.contiguous_format)).eval()  # type: ignore[call-overload]
     example = parity.built_in_frame(*(sizes or _EXAMPLE))

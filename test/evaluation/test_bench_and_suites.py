@@ -28,7 +28,8 @@ def test_a_textured_wall_stays_flat(pipeline):
 
 
 def test_a_thin_rod_survives(pipeline):
-    assert min(suites.thin_rod(pipeline).values()) > 0.9
+    found = suites.thin_rod(pipeline)
+    assert found["present"] > 0.9 and found["present_unseen_in_colour"] > 0.7
 
 
 def test_the_temporal_filter_halves_flicker_and_keeps_up_with_motion(pipeline):

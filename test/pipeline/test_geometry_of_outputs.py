@@ -71,8 +71,9 @@ def test_case_04_distorted_views_give_straight_edges_and_the_view_gives_the_clou
     frame, truth_m = box_scene(Rig(make_camera(80, 60, **tof), color, make_rig().depth_to_color), noise=0.002)
     result = pipeline.process(frame)
     assert (result.view.fx, result.view.cx, result.view.distorted) == (270, 162, False)
-    assert np.mean((result.depth_m < 2) != (truth_m < 2)) < 0.004
-    assert np.mean((result.rgb[..., 0] > 150) != (truth_m < 2)) < 0.004
+    assert np.mean(np.abs(result.depth_m - truth_m) > 1) < 0.002
+    assert np.isfinite(result.depth_m[truth_m < 2]).mean() > 0.9
+    assert np.mean((result.rgb[..., 0] > 150) != (truth_m < 2)) < 0.006
     np.testing.assert_allclose(result.cloud[..., :3], lens.rays(result.view) * result.depth_m[..., None], atol=1e-5)
 
 

@@ -6,6 +6,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -50,7 +51,9 @@ class DepthSrNode(Node):
         partner = Partner if settings.sync_policy == "nearest" else partial(StockPartner, settings.sync_policy)
         self._assembler = Assembler(settings, color_partner=partner)
         self._rig: Rig | None = None
-        pipeline = self._warm_pipeline(settings)
+        # OpenMP keeps a team for each thread that has used it, and a second team slows the worker's.
+        with ThreadPoolExecutor(1) as passing_thread:
+            pipeline = passing_thread.submit(self._warm_pipeline, settings).result()
         self._assembler.uses_guide = pipeline.upsampler.uses_guide
 
         self._outputs = Outputs(self, settings)

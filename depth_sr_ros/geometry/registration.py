@@ -21,6 +21,7 @@ from depth_sr_ros.geometry.camera import IDENTITY, Camera, Rig
 #: Stands for "nothing here" where a minimum is taken; unlike infinity it survives arithmetic.
 FAR_M = 1e9
 _PARALLAX_PX = 0.75  # two depths are different surfaces if the baseline moves them this far apart
+_MIXED = 0.08  # beside a near surface, a reading this much nearer than the far one is a mix of the two
 _WIDEST_RAY = 4.0
 
 
@@ -95,10 +96,11 @@ class Registration:
         shift = (valid * self._parallax).div_(depth_m.clamp(min=1e-6))
         farthest = kernels.box_max(depth_m, 3).clamp_(min=1e-6).reciprocal_().mul_(self._parallax)
         # A pixel that mixes two surfaces would land in the gap between them and pass for a third.
-        between = torch.minimum(kernels.box_max(shift, 3).sub_(shift), shift.sub_(farthest))
+        behind = kernels.box_max(shift, 3).sub_(shift).gt_(_PARALLAX_PX)
+        between = behind.mul_(shift.sub_(farthest).gt_(farthest.mul_(_MIXED).clamp_(max=_PARALLAX_PX)))
         points = torch.addcmul(self._forward_offset, self._forward, depth_m)
         z = points[:, 2:]
-        unusable = between.gt_(_PARALLAX_PX).add_(torch.minimum(z, depth_m).lt_(1e-6))
+        unusable = between.add_(torch.minimum(z, depth_m).lt_(1e-6))
         z.add_(unusable, alpha=2 * FAR_M)
         height, width = self.grid.shape
         places = points[:, :2].div_(z)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from depth_sr_ros.cli.numbers import within
 from depth_sr_ros.cli.options import add_settings_arguments, settings_from_arguments
+from depth_sr_ros.errors import InputError
 
 _SCENE_FRAMES = 60  # one period of the scene
 _SETTLE_S = 1.0
@@ -36,6 +37,8 @@ def run(arguments: argparse.Namespace) -> None:
     from depth_sr_ros.ros.monitor import CLOUD, DEPTH
 
     settings = settings_from_arguments(arguments)
+    if arguments.out.is_file():
+        raise InputError(f"{arguments.out} is a file; give --out a folder")
     if arguments.recording:
         recording = open_recording(arguments.recording)
     else:

@@ -10,7 +10,9 @@ from pathlib import Path
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("recipe", metavar="RECIPE", help="a YAML file, a shipped recipe such as fast, or a bag")
     # Before Python 3.12, nargs="*" would refuse overrides that come after --out.
-    overrides = parser.add_argument("overrides", nargs="+", default=[], metavar="KEY=VALUE", help="such as seed=1")
+    overrides = parser.add_argument(
+        "overrides", nargs="+", default=[], metavar="KEY=VALUE", help="optional; such as stages.0.steps=500"
+    )
     overrides.required = False
     parser.add_argument("--out", type=Path, help="the run's folder, where it also resumes (default: runs/RECIPE)")
 

@@ -58,14 +58,16 @@ def run(arguments: argparse.Namespace) -> None:
     pipeline = Pipeline(settings)
     result = pipeline.process(Frame(depth_m, rgb, rig), {"depth_m", "cloud"} if arguments.cloud else {"depth_m"})
     assert result.depth_m is not None
-    if problem := unit_problem(depth_m):
+    if problem := unit_problem(depth_m, settings):
         _log.warning("warning: %s", problem)
     images.write_depth(arguments.out, result.depth_m)
-    covered = np.isfinite(result.depth_m).mean()
+    covered = np.isfinite(images.read_depth(arguments.out)).mean()  # a PNG holds nothing past 65.535 m
     print(f"{arguments.out}: {result.view.width}x{result.view.height}, {covered:.0%} with depth, by {settings.model}")
     if result.cloud is not None:
         write_ply(arguments.cloud, result.cloud)
-        print(f"{arguments.cloud}: {np.isfinite(result.cloud[..., 2]).sum():,} points")
+        thinned = 0 < settings.cloud_max_points < result.depth_m.size
+        note = "; --set cloud.max_points=0 keeps every point" if thinned else ""
+        print(f"{arguments.cloud}: {np.isfinite(result.cloud[..., 2]).sum():,} points{note}")
 
 
 def _rig(calibration: Calibration, depth_size: tuple[int, int], color_size: tuple[int, int], path: str) -> Rig:

@@ -224,7 +224,7 @@ class Assembler:
                 text = self._geometry_problem + "".join(stream.suggestion(topics) for stream in named)
                 problems.append(Problem("geometry", text, True))
             try:
-                unit = unit_problem(decode_depth(self._latest_depth.message, self.settings))
+                unit = unit_problem(decode_depth(self._latest_depth.message, self.settings), self.settings)
                 problems.append(Problem("unit", unit) if unit else None)
             except InputError as error:
                 problems.append(Problem("refused", f"dropped a message on {self._streams['depth'].topic}: {error}"))

@@ -120,14 +120,17 @@ def decode_color(message: Any, decoder: str = "builtin") -> np.ndarray:
         raise InputError(f"a {encoding} image cannot be {width}x{height}; check the driver's format") from None
 
 
-def unit_problem(depth_m: np.ndarray) -> str | None:
-    """What is implausible about decoded depth, if anything."""
+def unit_problem(depth_m: np.ndarray, settings: Settings | None = None) -> str | None:
+    """What is implausible about decoded depth, or about the range limits for it, if anything."""
     step = max(1, depth_m.shape[1] // 80)
     if np.isnan(depth_m).all():
         return "no pixel of the depth image is valid; check that the camera is uncovered and something is in range"
     readings = depth_m[::step, ::step][np.isfinite(depth_m[::step, ::step])]
     if len(readings) and not _PLAUSIBLE_MEDIAN_M[0] <= (median := np.median(readings)) <= _PLAUSIBLE_MEDIAN_M[1]:
         return f"the median depth is {median:.4g} m, which is implausible; check the unit, depth.scale (metres a count)"
+    if settings and not ((depth_m >= settings.depth_min) & (depth_m <= (settings.depth_max or np.inf))).any():
+        span = f"{np.nanmin(depth_m):.3g} to {np.nanmax(depth_m):.3g} m"
+        return f"depth.min and depth.max exclude every reading ({span}); they are in metres"
     return None
 
 

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from ament_index_python import get_package_share_directory
 from launch.actions import DeclareLaunchArgument, LogInfo
-from launch.conditions import evaluate_condition_expression
-from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from depth_sr_ros.config import PARAMETERS, settings_from
+from depth_sr_ros.errors import SettingsError
 from depth_sr_ros.presets import belongs_to_ros, read_parameters, resolve
 from depth_sr_ros.ros import dds
 from depth_sr_ros.yaml_files import parse_yaml
@@ -26,6 +26,7 @@ _TOPICS = "depth.topic", "depth.info_topic", "color.topic", "color.info_topic"
 #: Declared, under the spelling of the command line's flags. Every parameter is taken by its own name too.
 _DECLARED = {PARAMETERS[name].name: name for name in (*_PATHS, "device", *_TOPICS)}
 _GROUPS = tuple({name.partition(".")[0] + "." for name in PARAMETERS if "." in name})
+_OF_LAUNCH = "params_file", "namespace", "use_sim_time", "rviz", "respawn", "bag", "rate"
 
 
 def declare_arguments(*, rviz: bool) -> list[Any]:
@@ -48,6 +49,7 @@ def given_parameters(context: Any) -> dict[str, Any]:
 
     The file is read here because ROS 2 ignores, in silence, a block that names the node in another namespace.
     """
+    _refuse_misspellings(context.argv)
     arguments: Mapping[str, str] = context.launch_configurations
     node = "/" + "/".join(filter(None, f"{arguments.get('ros_namespace') or ''}/{arguments['namespace']}".split("/")))
     values = {}
@@ -66,11 +68,21 @@ def given_parameters(context: Any) -> dict[str, Any]:
     return values
 
 
+def _refuse_misspellings(typed: Sequence[str]) -> None:
+    """Only near misses, and only on the command line: other names may be meant for a launch file that includes ours."""
+    known = [*PARAMETERS, *_DECLARED, *_OF_LAUNCH]
+    for name in (word.partition(":=")[0] for word in typed):
+        if name not in known and (nearest := get_close_matches(name, known, 1, 0.8)):
+            raise SettingsError(f"there is no argument {name!r}; did you mean {nearest[0]}?")
+
+
 def node_actions(context: Any, values: Mapping[str, Any]) -> list[Any]:
     """The node, and RViz if it is asked for. A mistake in `values` raises before anything starts."""
     ours = {name: value for name, value in values.items() if not belongs_to_ros(name)}
     resolve(ours)
     typed = settings_from(ours).values()
+    if typed["calibration"] and not Path(typed["calibration"]).is_file():
+        raise SettingsError(f"the calibration {typed['calibration']} does not exist; check the path")
     parameters = {name: typed.get(name, value) for name, value in values.items()}
     config = Path(get_package_share_directory(PACKAGE)) / "config"
     common = {"package": PACKAGE, "namespace": context.launch_configurations["namespace"] or None, "output": "screen"}
@@ -102,7 +114,10 @@ def node_actions(context: Any, values: Mapping[str, Any]) -> list[Any]:
 
 
 def _is_true(context: Any, argument: str) -> bool:
-    return evaluate_condition_expression(context, [LaunchConfiguration(argument)])
+    text = context.launch_configurations[argument]
+    if text.lower() not in ("true", "1", "false", "0"):
+        raise SettingsError(f"{argument} cannot be {text!r}; give true or false")
+    return text.lower() in ("true", "1")
 
 
 def _literal(value: Any) -> Any:

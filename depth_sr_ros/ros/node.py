@@ -20,6 +20,9 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 def main(args: list[str] | None = None) -> int:
     """0 after Ctrl-C; 1, with one line that says why, if the node cannot start or go on."""
+    if {"-h", "--help"} & set(sys.argv[1:] if args is None else args):
+        print("usage: depth_sr_node [--ros-args -p NAME:=VALUE ... --params-file FILE]; docs/node.md lists the names")
+        return 0
     _on_signal(lambda *_: os._exit(0))  # an interrupted import of torch ends in a traceback or an abort
     try:
         import rclpy

@@ -142,7 +142,7 @@ def read_recipe(name_or_path: str | Path, overrides: Sequence[str] = ()) -> Reci
     shipped = {path.stem: path for path in sorted(RECIPES.glob("*.yaml"))}
     path = shipped.get(str(name_or_path), Path(name_or_path))
     if not path.is_file():
-        raise SettingsError(f"there is no recipe {str(path)!r}; give a YAML file or one of {', '.join(shipped)}")
+        raise SettingsError(f"there is no recipe {str(path)!r}; give a YAML file, a bag or one of {', '.join(shipped)}")
     # The round trip separates what YAML anchors share, so that an override changes one place.
     values = json.loads(json.dumps(read_yaml(path), default=str))
     for override in overrides:

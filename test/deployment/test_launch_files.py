@@ -69,7 +69,12 @@ def test_arguments_outrank_the_file_which_outranks_the_preset(listener, box_bag,
 
 @pytest.mark.parametrize("policy", ["nearest", "approximate", "exact"])
 def test_case_22_the_node_starts_on_this_distribution_with_each_policy(listener, box_bag, policy):
-    words = ["model:=guided", f"sync.policy:={policy}", "color.timeout:=0"]  # no output without a pair
+    words = [
+        "model:=guided",
+        "camera_name:=theirs",
+        f"sync.policy:={policy}",
+        "color.timeout:=0",
+    ]  # no output without a pair
     with running([*LAUNCH, "sr.launch.py", *words]), running([*DEPTH_SR, "play", box_bag, "--loop"]):
         assert first_depth(listener, "/depth_sr/depth/image_rect")[60, 80] == pytest.approx(1.0, abs=0.02)
 
@@ -90,6 +95,9 @@ def test_replay_starts_the_bag_the_node_on_its_time_and_rviz(listener, box_bag, 
     [
         (["sr.launch.py", "camera:=femto"], "no camera preset 'femto'"),
         (["sr.launch.py", "output.widht:=640"], "did you mean output.width?"),
+        (["sr.launch.py", "depth_scale:=0.00025"], "did you mean depth.scale?"),
+        (["sr.launch.py", "calibration:=/no/rig.yaml"], "/no/rig.yaml does not exist"),
+        (["sr.launch.py", "rviz:=yes"], "rviz cannot be 'yes'"),
         (["sr.launch.py", "params_file:=/no/such.yaml"], "/no/such.yaml"),
         (["replay.launch.py", "bag:=/no/such"], "/no/such does not exist"),
     ],

@@ -55,6 +55,12 @@ def test_case_05_range_normalised_counts_give_metres_or_a_warning():
     assert "2000 m" in unit_problem(decode_depth(image(np.full((12, 16), 2000, np.float32), "32FC1")))
 
 
+@pytest.mark.parametrize(("limits", "empty"), [({"depth_min": 300}, True), ({"depth_max": 1}, True), ({}, False)])
+def test_range_limits_that_leave_nothing_are_named(limits, empty):
+    problem = unit_problem(np.full((12, 16), 2, np.float32), Settings(**limits))
+    assert ("depth.min and depth.max" in (problem or "")) == empty
+
+
 @pytest.mark.parametrize(
     ("encoding", "array"),
     [

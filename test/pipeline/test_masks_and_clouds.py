@@ -76,6 +76,13 @@ def test_case_27_where_the_model_strays_or_doubts_the_measurement_stands(fault):
     assert result.overruled_pixels > 10_000
 
 
+def test_a_mixed_pixel_beyond_a_shadow_is_not_put_back_as_an_obstacle(pipeline):
+    frame, _ = box_scene()
+    for row in range(40, 80, 5):
+        frame.depth_m[row, np.flatnonzero(frame.depth_m[row] < 2)[0] - 1] = 2.4
+    assert not (np.abs(pipeline.process(frame).depth_m - 2.4) < 0.01).any()
+
+
 def test_without_colour_the_box_is_still_right(pipeline):
     frame, truth_m = box_scene(noise=0.006)
     result = pipeline.process(replace(frame, rgb=None))

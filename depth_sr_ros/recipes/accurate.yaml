@@ -4,19 +4,28 @@ model: {settings: {extra: [1, 1, 2], taps: true, flips: 4}}
 threads: 1
 store: float16
 data:
-  {kind: generated, seed: 0, scenes: 2000, rooms: 1200, blocks: 400, tof_share: 0.55, real_share: 0.45, ripple_share: 0.7, softness: [0.45, 1.1]}
+  kind: generated
+  seed: 0
+  scenes: 2000
+  rooms: 1200
+  blocks: 400
+  tof_share: 0.52
+  real_share: 0.42
+  ripple_share: 0.8
+  softness: [0.4, 0.95]
+  quiet_scale: 2.5
 seed: 1
 validation:
-  every: 500
+  every: 1000
   sets:
     clean: {count: 48, crop: 256, data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, tof_share: 0}}
     white: {count: 48, crop: 256, data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, tof_share: 1, real_share: 0}}
     real: {count: 48, crop: 256, data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, tof_share: 1, real_share: 1}}
 stages:
-  - steps: 5000
+  - steps: 30000
     batch: 8
-    crop: 160
+    crop: 192
     clip: 1
     objective: {kind: fast}
-    optimiser: {kind: muon, rate: 0.003, adam_rate: 0.0008, momentum: 0.92, weight_decay: 0.01}
-    schedule: {warmup: 50, hold: 0.15, final: 0}
+    optimiser: {kind: muon, rate: 0.003, adam_rate: 0.0007, momentum: 0.92, weight_decay: 0.01}
+    schedule: {warmup: 100, hold: 0.1, final: 0}

@@ -58,3 +58,11 @@ stages:
     objective: {kind: fast}
     optimiser: {kind: muon, rate: 0.001, adam_rate: 0.00025, momentum: 0.92, weight_decay: 0.01}
     schedule: {warmup: 20, hold: 0.1, final: 0}
+  - steps: 25000
+    batch: 8
+    crop: 192
+    clip: 1
+    data: {tof_share: 0.52, real_share: 0.42, ripple_share: 0.8, softness: [0.4, 0.95], quiet_scale: 2.5}
+    objective: {kind: fast}
+    optimiser: {kind: muon, rate: 0.0035, adam_rate: 0.0008, momentum: 0.92, weight_decay: 0.01}
+    schedule: {warmup: 100, hold: 0.1, final: 0}

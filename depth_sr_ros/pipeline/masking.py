@@ -16,7 +16,7 @@ from depth_sr_ros.models.base import Prediction
 
 _SUPPORT = 0.55  # over a half, so that a hole one pixel wide survives being resampled
 _APART = 1.02  # depths in a larger ratio are not on one surface
-_FLYING = 1.03  # an answer this far from both its nearest and its farthest neighbour is in mid-air
+_BENT = 0.03  # a reading this share off the plane of its neighbours is beside an edge
 _BEYOND = 1.01  # how far past the measurements around it an answer may lie
 _STRAY = 0.1  # an answer that is out of bounds by more than this share is dropped, not pulled in
 _THIN = 1.08  # a reading that most of its neighbours are this much farther than is a thin thing, not noise
@@ -29,9 +29,9 @@ class Masked(NamedTuple):
     overruled: Tensor  # the number of pixels where a measurement stands
 
 
-def _on_surface(depth_m: Tensor, nearest_m: Tensor, farthest_m: Tensor, ratio: float) -> Tensor:
+def _on_surface(depth_m: Tensor, nearest_m: Tensor, farthest_m: Tensor) -> Tensor:
     """On the nearest or the farthest surface around, unlike a flying pixel."""
-    return torch.minimum(depth_m / nearest_m, farthest_m / depth_m).le_(ratio)
+    return torch.minimum(depth_m / nearest_m, farthest_m / depth_m).le_(_APART)
 
 
 class _Surroundings:
@@ -45,7 +45,13 @@ class _Surroundings:
         # Where no broad surface is as near as the nearest reading, that reading is of a thin thing mixed with
         # its background. This is the span over which such readings scatter, and 0 elsewhere.
         thin = kernels.box_min(self._median_m, 5).gt_(self._nearest_m * _THIN)
+        self.thin_m = thin * self._nearest_m
         self._mixed_m = thin.mul_((self._farthest_m - self._nearest_m).relu_())
+
+    def flat(self) -> Tensor:
+        """Where they lie on a plane, which is linear in inverse depth. A distant floor is as steep as a veil."""
+        inverse = or_far(self._measured.depth_m).reciprocal_()
+        return kernels.box_max(kernels.box_mean(inverse, 3).div_(inverse).sub_(1).abs_(), 3).lt_(_BENT)
 
     def bounds(self) -> tuple[Tensor, Tensor]:
         """The nearest and the farthest answer that they allow."""
@@ -59,24 +65,31 @@ class _Surroundings:
         reach = max(2, round(0.75 * answers_m.shape[3] / hit_m.shape[3]))
         answer_m = kernels.nearest(kernels.box_min(answers_m, 2 * reach + 1), hit_m.shape[2:])
         allowed_m = self._median_m.clamp(hit_m, hit_m * _THIN).mul_(_APART)
-        real = _on_surface(hit_m, torch.add(self._nearest_m, self._mixed_m, alpha=0.4), self._farthest_m, _APART)
+        real = _on_surface(hit_m, torch.add(self._nearest_m, self._mixed_m, alpha=0.4), self._farthest_m)
         return answer_m.gt_(allowed_m).mul_(real).mul_(hit_m)
 
 
 def mask(prediction: Prediction, measured: Registered, least_confidence: float, with_confidence: bool) -> Masked:
     """Drop what is unmeasured, unsure or stray, then put back every measured surface that this lost."""
     depth_m, confidence = prediction.depth.nan_to_num(0, 0, 0), prediction.confidence
-    grounded = _on_surface(depth_m, kernels.box_min(depth_m, 3), kernels.box_max(depth_m, 3), _FLYING)
-    confidence = grounded if confidence is None else grounded.mul_(confidence)
+    grounded = _on_surface(depth_m, kernels.box_min(depth_m, 3), kernels.box_max(depth_m, 3))
     around, size = _Surroundings(measured), depth_m.shape[2:]
+    grounded.clamp_(min=kernels.nearest(around.flat(), size))
+    confidence = grounded if confidence is None else grounded.mul_(confidence)
     bounded_m = depth_m.clamp(*(kernels.nearest(bound_m, size) for bound_m in around.bounds()))
-    kept = depth_m.sub_(bounded_m).abs_().lt_(bounded_m * _STRAY)
-    kept *= kernels.linear(measured.support, size).gt_(_SUPPORT).mul_(confidence.clone().ge_(least_confidence))
-    depth_m = bounded_m.mul_(kept)
+    plausible = depth_m.sub_(bounded_m).abs_().lt_(bounded_m * _STRAY)
+    plausible *= kernels.linear(measured.support, size).gt_(_SUPPORT)
+    kept = confidence.clone().ge_(least_confidence).mul_(plausible)
+
+    # A model is seldom sure of a thin thing's depth. There its outline is kept, at the measured depth.
+    thin_m = kernels.nearest(around.thin_m, size)
+    outline = (thin_m * _THIN).gt_(bounded_m).mul_(plausible.sub_(kept))
+    depth_m = bounded_m.mul_(kept).addcmul_(thin_m, outline)
 
     standing_m = kernels.nearest(around.lost(or_far(depth_m)), size)
     stands = standing_m.sign()
     depth_m = depth_m.lerp_(standing_m, stands)
+    stands.clamp_(min=outline)
     if with_confidence:
         confidence = confidence.nan_to_num().mul_(kept).lerp_(stands * _OVERRULED_CONFIDENCE, stands)
     # Zero over zero is what makes the unknown pixels NaN.

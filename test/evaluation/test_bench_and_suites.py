@@ -18,7 +18,7 @@ def test_a_dense_sensor_gains_a_third_on_plain_registration(pipeline):
 
 
 def test_parts_in_a_bin_keep_their_width(pipeline):
-    found = suites.bin_of_parts(pipeline, frames=1)
+    found = suites.bin_of_parts(pipeline)
     assert found["width_error_mm"] < found["tof_pixel_mm"] / 3
 
 
@@ -29,7 +29,7 @@ def test_a_textured_wall_stays_flat(pipeline):
 
 def test_a_thin_rod_survives(pipeline):
     found = suites.thin_rod(pipeline)
-    assert found["present"] > 0.9 and found["present_unseen_in_colour"] > 0.7
+    assert found["present"] > 0.9 and found["present_unseen_in_colour"] > 0.9
 
 
 def test_the_temporal_filter_halves_flicker_and_keeps_up_with_motion(pipeline):

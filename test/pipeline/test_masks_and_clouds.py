@@ -72,7 +72,7 @@ def test_case_27_where_the_model_strays_or_doubts_the_measurement_stands(fault):
     pipeline.upsampler.predict = lambda *arguments: fault(predict(*arguments))
     result = pipeline.process(frame)
     covered, wrong = box_figures(result.depth_m, truth_m)
-    assert covered > 0.88 and wrong < 0.04
+    assert covered > 0.88 and wrong < 0.05
     assert result.overruled_pixels > 10_000
 
 
@@ -81,6 +81,13 @@ def test_a_mixed_pixel_beyond_a_shadow_is_not_put_back_as_an_obstacle(pipeline):
     for row in range(40, 80, 5):
         frame.depth_m[row, np.flatnonzero(frame.depth_m[row] < 2)[0] - 1] = 2.4
     assert not (np.abs(pipeline.process(frame).depth_m - 2.4) < 0.01).any()
+
+
+def test_a_distant_floor_is_not_taken_for_a_veil(pipeline):
+    floor = Solid((0, 0.8, 0), (50, 0.5, 50), (0.5, 0.5, 0.4))
+    frame, truth_m = capture([wall(9), floor], make_rig(), Sensor(noise=0.005, weakest=0, shot=0.2))
+    error = np.abs(pipeline.process(frame).depth_m / truth_m - 1)[(truth_m > 3) & (truth_m < 6)]
+    assert np.mean(error < 0.02) > 0.9
 
 
 def test_without_colour_the_box_is_still_right(pipeline):

@@ -27,7 +27,7 @@ from depth_sr_ros.geometry.registration import Registration
 from depth_sr_ros.messages import fields, images, outputs
 from depth_sr_ros.models.catalogue import load_model
 from depth_sr_ros.pipeline import Pipeline
-from depth_sr_ros.runtime import baselines, parity
+from depth_sr_ros.runtime import baselines, devices, parity
 from depth_sr_ros.runtime.export import export_onnx
 from depth_sr_ros.runtime.torch_runner import TorchRunner
 from depth_sr_ros.upsampler import Upsampler
@@ -155,6 +155,7 @@ def _time_wholes(pipeline: Pipeline, frame: Frame, count: int) -> dict[str, dict
 
 
 def _measure(settings: Settings, plain: bool, frame: Frame, count: int) -> dict[str, Any]:
+    devices.keep_freed_memory()  # as the node does; page faults would make the guided filter up to three times slower
     pipeline = Pipeline(settings)
     device = pipeline.upsampler.device
     if plain:

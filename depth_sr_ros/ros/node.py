@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import gc
 import logging
 import os
@@ -14,8 +13,6 @@ from typing import Any
 
 from depth_sr_ros.dependencies import explain_missing
 from depth_sr_ros.errors import DepthSrError
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def main(args: list[str] | None = None) -> int:
@@ -29,6 +26,7 @@ def main(args: list[str] | None = None) -> int:
         from rclpy.signals import SignalHandlerOptions
 
         from depth_sr_ros.ros.sr_node import DepthSrNode
+        from depth_sr_ros.runtime.devices import keep_freed_memory
     except ImportError as error:
         return _fail(explain_missing(error))
     logging.getLogger("depth_sr_ros").setLevel(logging.INFO)
@@ -43,7 +41,7 @@ def main(args: list[str] | None = None) -> int:
         return _fail(explain_missing(error) if isinstance(error, ImportError) else str(error))
 
     gc.freeze()  # or each full collection would walk all of torch, and hold up a frame
-    _keep_freed_memory()
+    keep_freed_memory()
     stop = threading.Event()
 
     def interrupt(*_: Any) -> None:
@@ -60,13 +58,6 @@ def main(args: list[str] | None = None) -> int:
     if not idle:
         os._exit(status)  # Python's own exit would abort under a thread that is inside torch
     return status
-
-
-def _keep_freed_memory() -> None:
-    """By default glibc returns each frame's buffers to the kernel, and the next frame faults them in again."""
-    mallopt = ctypes.CDLL(None).mallopt
-    mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # the most that it allows
-    mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
 
 
 def _on_signal(handler: Callable[..., Any] | signal.Handlers) -> None:

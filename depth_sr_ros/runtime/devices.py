@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import logging
 import os
 import re
@@ -15,6 +16,7 @@ from depth_sr_ros.errors import ModelError
 _log = logging.getLogger(__name__)
 _NVIDIA_DRIVER_FILES = (Path("/proc/driver/nvidia/version"), Path("/etc/nv_tegra_release"))
 _DEFAULT_THREADS = 4
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def _why_no_cuda() -> str:
@@ -64,3 +66,10 @@ def use_threads(threads: int) -> int:
     torch.set_num_threads(threads)
     cv2.setNumThreads(1)
     return threads
+
+
+def keep_freed_memory() -> None:
+    """By default glibc returns each frame's buffers to the kernel, and the next frame faults them in again."""
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # the most that it allows
+    mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)

@@ -68,6 +68,8 @@ class Generated:
     `real_share` have a real ToF camera's faults, and the rest area averaging and white noise.
     Sensors are quiet only up to `quiet_scale`, as coarse ones are noisy. Like data sets' truth, clean truth
     is blurred by a deviation within `softness` (pixels), and `ripple_share` of it is not quite smooth.
+    A real camera lies off the colour image by a deviation of up to `misalignment` of its pixels. Of those
+    that come aligned, `rounded_share` have had each point rounded to the nearest pixel, as drivers do.
     """
 
     def __init__(
@@ -82,13 +84,15 @@ class Generated:
         quiet_scale: float = 3,
         ripple_share: float = 0.25,
         softness: Sequence[float] = (0.15, 0.8),
+        misalignment: float = 0.4,
+        rounded_share: float = 0.0,
     ) -> None:
         if min(scenes, rooms, blocks, seed) < 0 or scenes + rooms < 1:
             raise SettingsError("generated data needs at least one scene or room, and a seed from 0 up")
         if len(scales) != 2 or not 1 <= scales[0] <= scales[1] <= 16:
             raise SettingsError(f"scales must be [lowest, highest] between 1 and 16, not {scales}")
         self._layers, self._rooms = store.load("layers", seed, scenes), store.load("rooms", seed, rooms)
-        self._softness = softness
+        self._softness, self._misalignment, self._rounded_share = softness, misalignment, rounded_share
         self._scales, self._tof_share, self._real_share = scales, tof_share, real_share
         self._blocks, self._quiet_scale, self._ripple_share = (
             store.load("blocks", seed, blocks),
@@ -190,8 +194,11 @@ class Generated:
         self, random: np.random.Generator, scene: np.void, window: _Window, side: int, sensor: Sensor
     ) -> np.ndarray:
         fine = np.dstack([scene["mean_m"][window], scene["infrared"][window]]).astype(np.float32)
-        error_px = min(len(fine) / side, 5) * random.uniform(0, 0.4)
+        error_px = min(len(fine) / side, 5) * random.uniform(0, self._misalignment)
         depth_m, infrared = cv2.split(displaced(random, fine, error_px, error_px / 2))
+        if self._rounded_share and random.random() < self._rounded_share:
+            own = int(np.clip(round(side * random.uniform(0.85, 1.3)), 2, len(fine)))
+            return _at_points(sensor.measure(random, depth_m, infrared, (own, own)), side)
         return sensor.measure(random, depth_m, infrared, (side, side))
 
     def _registered(
@@ -207,7 +214,8 @@ class Generated:
         fine_m, infrared = scene["tof_m"][seen], scene["tof_infrared"][seen].astype(np.float32)
         raw_m = sensor.measure(random, fine_m, infrared, (count, count)) if sensor else _at_points(fine_m, count)
         # An error of calibration or of timing moves the whole image.
-        error_px = random.normal(0, min(crop / side, 5) * random.uniform(0, 0.3), 2) * bool(sensor)
+        deviation_px = min(crop / side, 5) * random.uniform(0, 0.75 * self._misalignment)
+        error_px = random.normal(0, deviation_px, 2) * bool(sensor)
         tof = Camera(wide, wide, focal, focal, *(scene["tof_centre"] - (left, top) + error_px)).resized(count, count)
         depth_to_color = np.eye(4)
         depth_to_color[:3, 3] = scene["tof_position"]

@@ -14,6 +14,8 @@ data:
   ripple_share: 0.8
   softness: [0.4, 0.95]
   quiet_scale: 2.5
+  misalignment: 0.9
+  rounded_share: 0.6
 seed: 1
 validation:
   every: 1000
@@ -21,8 +23,12 @@ validation:
     clean: {count: 48, crop: 256, data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, tof_share: 0}}
     white: {count: 48, crop: 256, data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, tof_share: 1, real_share: 0}}
     real: {count: 48, crop: 256, data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, tof_share: 1, real_share: 1}}
+    rough:
+      count: 48
+      crop: 256
+      data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, tof_share: 1, real_share: 1, misalignment: 0.9, rounded_share: 0.5}
 stages:
-  - steps: 30000
+  - steps: 27000
     batch: 8
     crop: 192
     clip: 1

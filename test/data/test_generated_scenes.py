@@ -54,6 +54,20 @@ def test_samples_depend_on_the_seed_alone_and_show_their_truth(kind, tmp_path, m
     assert np.median(errors) < 0.02
 
 
+@pytest.mark.parametrize("fault", [{"misalignment": 2}, {"rounded_share": 1}])
+def test_a_rougher_rig_lies_farther_from_the_truth(fault, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+    def error(**faults):
+        source = Generated(scenes=2, scales=(4, 4), tof_share=1, real_share=1, **({"misalignment": 0} | faults))
+        samples = [source.sample(np.random.default_rng(seed), 96) for seed in range(60)]
+        truths_m = [sample.truth_m.reshape(24, 4, 24, 4).mean((1, 3)) for sample in samples]
+        measured_m = np.array([sample.depth_m for sample in samples])
+        return np.square(measured_m / truths_m - 1)[measured_m > 0].mean()
+
+    assert error(**fault) > 1.1 * error()
+
+
 def test_the_demo_scene_moves_and_loops():
     first, middle, last = (truth_m for _, truth_m in render_frames(3, rate_hz=1, rig=rig_of_sizes((16, 12), (64, 48))))
     assert np.allclose(first, last) and not np.allclose(first, middle)

@@ -119,6 +119,35 @@ def _sample_torch(image: Tensor, x: Tensor, y: Tensor) -> Tensor:
 sample = _Kernel(_sample_opencv, _sample_torch)
 
 
+def _shifted_opencv(image: Tensor, offsets: Tensor) -> Tensor:
+    if not offsets.any():
+        return image
+    taps = _cubic_taps(offsets).numpy()
+    planes = [
+        cv2.sepFilter2D(plane[0], -1, across, down, borderType=cv2.BORDER_REPLICATE)
+        for plane, (across, down) in zip(image.numpy(), taps, strict=True)
+    ]
+    return torch.from_numpy(np.stack(planes))[:, None]
+
+
+def _shifted_torch(image: Tensor, offsets: Tensor) -> Tensor:
+    taps, moved = _cubic_taps(offsets)[..., None, None, None], _padded(image, 5)
+    for which, axis in enumerate((3, 2)):
+        parts = [taps[:, which, lag] * moved.narrow(axis, lag, image.shape[axis]) for lag in range(5)]
+        moved = torch.stack(parts).sum(0)
+    return moved
+
+
+def _cubic_taps(offsets: Tensor) -> Tensor:
+    """Keys's kernel with a = -0.75, as in `cubic`, at the five nearest pixels."""
+    away = (torch.arange(-2, 3, device=offsets.device) + offsets[..., None]).abs().clamp(max=2.0)
+    return torch.where(away < 1, (1.25 * away - 2.25) * away * away + 1, -0.75 * (away - 1) * (away - 2) * (away - 2))
+
+
+#: (image, B x 1 x H x W; offsets, B x 2): moved right and down by up to a pixel each. Borders repeat.
+shifted = _Kernel(_shifted_opencv, _shifted_torch)
+
+
 def _small_holes_opencv(holes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns of their pixels."""
     count, labels = cv2.connectedComponents(holes.view(np.uint8))

@@ -16,6 +16,7 @@ from torch.nn import functional
 
 from depth_sr_ros import kernels
 from depth_sr_ros.errors import ModelError
+from depth_sr_ros.models.alignment import aligned
 from depth_sr_ros.models.base import DepthModel, Prediction, full_precision
 from depth_sr_ros.models.filling import fill_holes, noise_level
 from depth_sr_ros.models.layers import CELL, PIXELS, Block, Conv, Gate, Head, Taps, from_cells, to_cells, whole_cells
@@ -103,8 +104,11 @@ class FastNet(DepthModel):
         self.confidence = Conv(_MIXED, PIXELS, 1, gain=0.1)
         self.taps = Taps(_MIXED) if taps else None
 
-    def prepare(self, depth: Tensor, size: tuple[int, int]) -> tuple[Tensor, ...]:
-        """The enlarged depth, and on the cell grid: noise, holes, scale and where the samples lie."""
+    def prepare(self, depth: Tensor, size: tuple[int, int], guide: Tensor | None = None) -> tuple[Tensor, ...]:
+        """The enlarged depth, and on the cell grid: noise, holes, scale and where the samples lie.
+
+        Depth is first aligned with a `guide`. The trainer gives none: its crops hold too few edges.
+        """
         grid = [(side + CELL - 1) // CELL for side in size]
         valid, filled = torch.sign(depth), fill_holes(depth)
         noise = kernels.linear(noise_level(filled, valid), grid)
@@ -117,7 +121,7 @@ class FastNet(DepthModel):
         scale = (-0.5 * (steps[0] * steps[1]).log()).clamp(0.0, math.log(_LARGEST_SCALE)) - 1.4
         phases = rows.cos()[:, None], rows.sin()[:, None], columns.cos(), columns.sin()
         hints = torch.cat([noise, holes, *(plane.expand_as(holes) for plane in (scale, *phases))], 1)
-        return kernels.cubic(filled, size), hints
+        return kernels.cubic(filled if guide is None else aligned(filled, noise, guide), size), hints
 
     def _features(self, depth: Tensor, guide: Tensor) -> Tensor:
         guide = self.guide_stem(guide)
@@ -166,12 +170,17 @@ class FastNet(DepthModel):
         confidence = self.confidence(features).float().add_(3).sigmoid_()
         return Prediction(from_cells(depth, size), from_cells(confidence, size))
 
+    def _one_pass(self, depth: Tensor, guide: Tensor | None, size: tuple[int, int]) -> Prediction:
+        with full_precision(depth):
+            prepared = self.prepare(depth, size, guide)
+        return self.refine(prepared, guide)
+
     def forward(self, depth: Tensor, guide: Tensor | None, size: tuple[int, int]) -> Prediction:
         if self.settings["flips"] == 1:
-            return super().forward(depth, guide, size)
+            return self._one_pass(depth, guide, size)
         answers = []
         for axes in _FLIPS[: self.settings["flips"]]:
             planar, last = [axis + 2 for axis in axes], [axis + 1 for axis in axes]
-            mirrored = super().forward(depth.flip(planar), None if guide is None else guide.flip(last), size)
+            mirrored = self._one_pass(depth.flip(planar), None if guide is None else guide.flip(last), size)
             answers.append([output.flip(planar) for output in mirrored if output is not None])
         return Prediction(*(torch.stack(outputs).mean(0) for outputs in zip(*answers, strict=True)))

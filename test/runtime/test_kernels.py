@@ -31,6 +31,13 @@ def test_both_samplers_agree_inside_and_outside_the_image():
     )
 
 
+def test_both_bodies_shift_right_and_down():
+    source, offsets = image(2, 1, 13, 17), torch.tensor([[0.3, -0.6], [1, 0]])
+    moved = kernels.shifted.opencv(source, offsets)
+    torch.testing.assert_close(moved, kernels.shifted.torch(source, offsets), atol=1e-5, rtol=0)
+    torch.testing.assert_close(moved[1, ..., 1:], source[1, ..., :-1])
+
+
 @pytest.mark.parametrize("share", [0, 0.05, 0.2, 0.35, 1])
 def test_both_bodies_fill_the_same_small_holes(share):
     depth = image(1, 1, 60, 80)

@@ -32,7 +32,8 @@ def test_case_09_the_box_has_no_veil_and_casts_a_shadow(pipeline, noise):
     depth_m = pipeline.process(frame).depth_m
     covered, wrong = box_figures(depth_m, truth_m)
     assert covered > 0.9 and wrong < 0.018
-    assert np.mean((depth_m > 1.1) & (depth_m < 2.8)) < 0.001
+    # Up to two columns of wall beside the box lean towards it by under 10%; they count as wrong, not as a veil.
+    assert np.mean((depth_m > 1.1) & (depth_m < 2.7)) < 0.0002
     assert not (depth_m[142:338, 196:444] > 1.2).any()
     # The ToF sits to the right, so it cannot see 17 pixels of wall on the box's left.
     assert np.isnan(depth_m[142:338, 177:189]).mean() > 0.95

@@ -28,10 +28,17 @@ validation:
       crop: 256
       data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, tof_share: 1, real_share: 1, misalignment: 0.9, rounded_share: 0.5}
 stages:
-  - steps: 27000
+  - steps: 1000
     batch: 8
     crop: 192
     clip: 1
     objective: {kind: fast}
-    optimiser: {kind: muon, rate: 0.003, adam_rate: 0.0007, momentum: 0.92, weight_decay: 0.01}
-    schedule: {warmup: 100, hold: 0.1, final: 0}
+    optimiser: {kind: muon, rate: 0.0012, adam_rate: 0.0004, momentum: 0.92, weight_decay: 0.01}
+    schedule: {warmup: 30, hold: 0.1, final: 0}
+  - steps: 8000
+    batch: 8
+    crop: 192
+    clip: 1
+    objective: {kind: fast}
+    optimiser: {kind: muon, rate: 0.0018, adam_rate: 0.0005, momentum: 0.92, weight_decay: 0.01}
+    schedule: {warmup: 50, hold: 0.1, final: 0}

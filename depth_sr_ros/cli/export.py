@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import logging
-import warnings
 from pathlib import Path
 
 from depth_sr_ros.cli.destinations import check_destination
@@ -27,8 +25,6 @@ def run(arguments: argparse.Namespace) -> None:
     from depth_sr_ros.models.catalogue import load_model
     from depth_sr_ros.runtime.export import export_onnx
 
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists every torchvision operator that is absent
-    warnings.simplefilter("ignore", FutureWarning)
     sizes = arguments.size and (arguments.depth_size[::-1], arguments.size[::-1])
     export_onnx(load_model(arguments.model), arguments.out, sizes)
     print(f"Wrote {arguments.out}; its result matches torch's on the built-in frame")

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import logging
+import warnings
 from pathlib import Path
 
 import torch
@@ -39,7 +41,9 @@ def export_onnx(model: DepthModel, path: str | Path, sizes: _Sizes | None = None
     expected = parity.answer(TorchRunner(model, torch.device("cpu")), checked_at)
     whole = _Whole(model.to(memory_format=torch.contiguous_format)).eval()  # type: ignore[call-overload]
     example = parity.built_in_frame(*(sizes or _EXAMPLE))
-    with replacing(path) as partial:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists every torchvision operator that is absent
+    with replacing(path) as partial, warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)
         try:
             program = torch.onnx.export(
                 whole,

@@ -20,7 +20,8 @@ from depth_sr_ros.geometry.camera import IDENTITY, Camera, Rig
 
 #: Stands for "nothing here" where a minimum is taken; unlike infinity it survives arithmetic.
 FAR_M = 1e9
-_PARALLAX_PX = 0.75  # two depths are different surfaces if the baseline moves them this far apart
+_PARALLAX_PX = 0.75  # two depths are different surfaces if the baseline moves them this far apart,
+_STEP = 0.02  # and they differ by this share: close to the camera, noise and slope alone move them that far
 _MIXED = 0.08  # beside a near surface, a reading this much nearer than the far one is a mix of the two
 _WIDEST_RAY = 4.0
 
@@ -37,6 +38,11 @@ class Registered(NamedTuple):
 def or_far(depth_m: Tensor) -> Tensor:
     """Depth with FAR_M in place of 0."""
     return depth_m.clone().eq_(0).mul_(FAR_M).add_(depth_m)
+
+
+def _apart_px(shift_px: Tensor) -> Tensor:
+    """The difference in parallax from which a depth with this parallax and another are two surfaces."""
+    return (shift_px * _STEP).clamp_(min=_PARALLAX_PX)
 
 
 def _is_aligned(rig: Rig, view: Camera) -> bool:
@@ -96,7 +102,7 @@ class Registration:
         shift = (valid * self._parallax).div_(depth_m.clamp(min=1e-6))
         farthest = kernels.box_max(depth_m, 3).clamp_(min=1e-6).reciprocal_().mul_(self._parallax)
         # A pixel that mixes two surfaces would land in the gap between them and pass for a third.
-        behind = kernels.box_max(shift, 3).sub_(shift).gt_(_PARALLAX_PX)
+        behind = kernels.box_max(shift, 3).sub_(shift).gt_(_apart_px(shift))
         between = behind.mul_(shift.sub_(farthest).gt_(farthest.mul_(_MIXED).clamp_(max=_PARALLAX_PX)))
         points = torch.addcmul(self._forward_offset, self._forward, depth_m)
         z = points[:, 2:]
@@ -131,9 +137,8 @@ class Registration:
 
         # Looking back past a nearer surface finds that surface, which is not in this cell.
         disagreement = found_m.reciprocal().sub_(inverse).mul_(self._parallax)
-        support.mul_(
-            support.clone().gt_(0.25).mul_(inverse.gt_(2 / FAR_M)).mul_(disagreement.clone().lt_(_PARALLAX_PX))
-        )
-        witnessed = disagreement.ge_(-_PARALLAX_PX).add_(nearest_m.clone().lt_(FAR_M))
+        disagreement.div_(_apart_px(inverse * self._parallax))
+        support.mul_(support.clone().gt_(0.25).mul_(inverse.gt_(2 / FAR_M)).mul_(disagreement.clone().lt_(1)))
+        witnessed = disagreement.ge_(-1).add_(nearest_m.clone().lt_(FAR_M))
         ceiling_m = guess_m.mul_(1.05).add_(witnessed, alpha=FAR_M)
         return Registered(found_m.mul_(torch.sign(support)), support, nearest_m, ceiling_m)

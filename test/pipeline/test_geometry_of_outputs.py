@@ -6,7 +6,8 @@ import pytest
 from support.scenes import box_figures, box_scene, make_camera, make_rig, wall
 
 from depth_sr_ros import DepthSrError, Pipeline, Rig, Settings
-from depth_sr_ros.data.casting import capture
+from depth_sr_ros.data.casting import Solid, capture
+from depth_sr_ros.data.sensor import Sensor
 from depth_sr_ros.geometry import lens
 from depth_sr_ros.geometry.calibration import camera_from_ros
 from depth_sr_ros.geometry.camera import IDENTITY
@@ -41,6 +42,14 @@ def test_case_09_the_box_has_no_veil_and_casts_a_shadow(pipeline, noise):
 
 def test_case_01_a_plane_has_no_grid_of_holes(pipeline):
     assert worst_error(pipeline, *capture(SLANTED, make_rig((320, 240)))) < 0.003
+
+
+def test_a_table_just_below_a_dense_camera_has_no_holes(pipeline):
+    table = Solid((0, 0.55, 1), (9, 0.5, 4), (0.5, 0.4, 0.3))
+    frame, truth_m = capture([wall(), table], make_rig((640, 480)), Sensor(noise=0.004, shot=0, multipath=0))
+    near = np.s_[290:470, 320:620]  # 0.1 to 0.5 m away
+    error = np.abs(pipeline.process(frame, {"depth_m"}).depth_m / truth_m - 1)[near]
+    assert np.mean(error < 0.02) > 0.99
 
 
 @pytest.mark.parametrize("degrees", [45, 90, 180])

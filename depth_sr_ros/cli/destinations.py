@@ -28,6 +28,8 @@ def inputs_of(arguments: argparse.Namespace) -> list[Path]:
             may_be_folder = name in _RECORDINGS or (name in _MODELS and os.sep in text)  # `fast` is a name
             if os.path.isfile(path) or (may_be_folder and os.path.isdir(path)):
                 found.append(path.parent if name in _RECORDINGS and _is_part_of_bag(path) else path)
+    if data_sets := getattr(arguments, "data_sets", None):  # a folder of folders, beside which results may lie
+        found += filter(Path.is_dir, data_sets.glob("*"))
     return found
 
 

@@ -6,13 +6,13 @@ import argparse
 import json
 from pathlib import Path
 
-from depth_sr_ros.cli.destinations import check_destination, protect
+from depth_sr_ros.cli.destinations import check_destination
 from depth_sr_ros.cli.numbers import within
 from depth_sr_ros.files import replacing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("parent", type=Path, metavar="FOLDER", help="holds middlebury2005/ and tofmark*/")
+    parser.add_argument("data_sets", type=Path, metavar="FOLDER", help="holds middlebury2005/ and tofmark*/")
     parser.add_argument("--model", default="fmpn", help="an FMPN checkpoint (default: the shipped one)")
     parser.add_argument("--scales", type=int, nargs="+", choices=(2, 4, 8, 16), default=(2, 4, 8, 16))
     parser.add_argument("--crop", type=within(int, 32), default=0, help="score only this many central pixels a side")
@@ -29,8 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     if arguments.json:
         check_destination(arguments.json)
-        protect(filter(Path.is_dir, arguments.parent.glob("*")), [arguments.json], "--json")
-    cases = read_cases(arguments.parent, arguments.scales, arguments.crop)
+    cases = read_cases(arguments.data_sets, arguments.scales, arguments.crop)
     model, device = load_model(arguments.model), choose_device(arguments.device)
     model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     results = run_experiments(model, cases, model.allows_bfloat16 and device.type == "cpu" and has_bfloat16())

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from depth_sr_ros.jit import Real, greater, lesser, step
+
 #: Depths this near each other are one surface to a robot: the accuracy that the manual promises.
 SAME_SURFACE = np.float32(0.02)
 #: Depths this far apart are two surfaces, whatever the noise.
@@ -30,3 +32,16 @@ def noise_share(depth_m: Tensor) -> Tensor:
     twists = torch.where(whole, (a - b - c + d).abs() / a, torch.inf).flatten()
     third = functional.pad(twists, (0, 1), value=torch.inf).sort().values.gather(0, whole.sum()[None] // 3)[0]
     return third.nan_to_num(posinf=0) / (2 * _LOWER_THIRD)
+
+
+@step
+def extremes(above: np.ndarray, own: np.ndarray, below: np.ndarray, x: int) -> tuple[Real, Real]:
+    """The nearest and the farthest known depth of the 3x3 cells from column `x` on."""
+    nearest_m, farthest_m = FAR_M, np.float32(0)
+    for dx in range(3):
+        a, b, c = above[x + dx], own[x + dx], below[x + dx]
+        nearest_m = lesser(
+            lesser(nearest_m, a if a > 0 else FAR_M), lesser(b if b > 0 else FAR_M, c if c > 0 else FAR_M)
+        )
+        farthest_m = greater(greater(farthest_m, a), greater(b, c))
+    return nearest_m, farthest_m

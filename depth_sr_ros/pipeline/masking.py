@@ -1,4 +1,4 @@
-"""Which of a model's answers a robot may act on, and where the measurement stands instead, pixel by pixel.
+"""Which of a model's answers a robot may act on, pixel by pixel.
 
 `masking_torch.py` computes the same on a GPU. Maps of the grid have a border of one unknown cell here.
 """
@@ -14,8 +14,9 @@ from torch import Tensor
 
 from depth_sr_ros import kernels
 from depth_sr_ros.geometry.registration import Registered
-from depth_sr_ros.geometry.surfaces import FAR_M, OTHER_SURFACE, SAME_SURFACE
+from depth_sr_ros.geometry.surfaces import FAR_M, OTHER_SURFACE, SAME_SURFACE, extremes
 from depth_sr_ros.jit import Real, compiled, greater, in_bands, lesser, step
+from depth_sr_ros.pipeline.restoring import KEEP_OF_TOLERANCE, STANDING_CONFIDENCE, restore
 
 f32 = np.float32
 #: The share of a pixel that readings must cover: over a half, so that a hole one pixel wide survives resampling.
@@ -36,12 +37,6 @@ NEAR_POWER, FAR_POWER = 0.6, 0.2
 BEND, BEND_OF_SPAN = f32(2), f32(0.25)
 #: A plane spans two rises from cell to cell. Over this many, another surface meets it at a corner, between holes.
 RISES = f32(3)
-#: A measurement is kept by an answer up to this many tolerances behind it: 1.8% for a quiet camera.
-KEEP_OF_TOLERANCE = 1.8
-#: A reading with fewer neighbours than this on its surface may be noise. One of a thin pole has two.
-LEAST_COMPANY = 2
-#: The confidence of a measurement that stands in place of the model's answer.
-STANDING_CONFIDENCE = f32(0.5)
 
 
 class Masked(NamedTuple):
@@ -62,11 +57,6 @@ class Limits(NamedTuple):
 
 def tolerance_of(noise_share: Tensor) -> Tensor:
     return (DEVIATIONS * noise_share).clamp(LEAST_TOLERANCE, float(OTHER_SURFACE) / 2)
-
-
-def reach_px(size: tuple[int, ...], grid: tuple[int, ...]) -> int:
-    """How near to a measurement an answer must be to account for it: three quarters of a cell, or two pixels."""
-    return max(2, round(0.75 * size[1] / grid[1]))
 
 
 def mask(
@@ -91,15 +81,7 @@ def mask(
     limits = Limits(slack, f32(least), f32(least**NEAR_POWER), f32(least**FAR_POWER), tall)
     in_bands(_judge, size[0], kept_m.size, answers_m, beliefs, *survey, limits, kept_m, rating)
 
-    lost, centres = (
-        np.empty(grid, np.bool_),
-        [kernels.nearest_indices(*sides) for sides in zip(size, grid, strict=True)],
-    )
-    in_bands(
-        _find_lost, grid[0], lost.size, kept_m, hits_m, readings_m, kinds, *centres, reach_px(size, grid), slack, lost
-    )
-    starts = [np.searchsorted(cells, np.arange(side + 1)) for cells, side in zip((rows, columns), grid, strict=True)]
-    overruled = _put_back(lost, hits_m, *starts, kept_m, rating)
+    overruled = restore(kept_m, rating, hits_m, readings_m, kinds & _FLAT, slack)
     return Masked(torch.from_numpy(kept_m), torch.from_numpy(rating) if rated else None, torch.tensor(overruled))
 
 
@@ -122,19 +104,6 @@ def _rise(before_m: float, middle_m: float, after_m: float) -> Real:
     return greater(abs(middle_m - before_m) * f32(before_m > 0), abs(middle_m - after_m) * f32(after_m > 0))
 
 
-@step
-def _extremes(above: np.ndarray, own: np.ndarray, below: np.ndarray, x: int) -> tuple[Real, Real]:
-    """The nearest and the farthest known depth of the 3x3 cells from column `x` on."""
-    nearest_m, farthest_m = FAR_M, f32(0)
-    for dx in range(3):
-        a, b, c = above[x + dx], own[x + dx], below[x + dx]
-        nearest_m = lesser(
-            lesser(nearest_m, a if a > 0 else FAR_M), lesser(b if b > 0 else FAR_M, c if c > 0 else FAR_M)
-        )
-        farthest_m = greater(greater(farthest_m, a), greater(b, c))
-    return nearest_m, farthest_m
-
-
 @compiled
 def _survey(
     first: int, end: int, blends_m: np.ndarray, readings_m: np.ndarray, support: np.ndarray, ceilings_m: np.ndarray,
@@ -151,7 +120,7 @@ def _survey(
             above, own, below = blends_m[newest], blends_m[newest + 1], blends_m[newest + 2]
             read = readings_m[newest + 1]  # which may be of a surface that the blend does not show
             for x in range(width):
-                nearest_m, farthest_m = _extremes(above, own, below, x)
+                nearest_m, farthest_m = extremes(above, own, below, x)
                 bend = greater(_bend(own[x], own[x + 1], own[x + 2]), _bend(above[x + 1], own[x + 1], below[x + 1]))
                 span = greater(farthest_m - nearest_m, f32(0)) / greater(farthest_m, f32(1e-12))
                 hidden = abs(read[x + 1] - own[x + 1]) > (BEND * tolerance + span) * read[x + 1]
@@ -164,7 +133,7 @@ def _survey(
         above, own, below = readings_m[row], readings_m[row + 1], readings_m[row + 2]
         lows_m, highs_m, ceilings, kind = bounds_m[0, row], bounds_m[1, row], ceilings_m[row], kinds[row]
         for x in range(width):
-            nearest_m, farthest_m = _extremes(above, own, below, x)
+            nearest_m, farthest_m = extremes(above, own, below, x)
             lows_m[x] = nearest_m * (f32(1) - tolerance)
             highs_m[x] = lesser(farthest_m * (f32(1) + tolerance), ceilings[x] if ceilings[x] > 0 else FAR_M)
         above, own, below = support[max(row - 1, 0)], support[row], support[min(row + 1, height - 1)]
@@ -294,62 +263,3 @@ def _judge(
             out = rating[row]
             for x in range(width):
                 out[x] = rated[x] if kept[x] > 0 else 0
-
-
-@step
-def _has_answer(kept_m: np.ndarray, row: int, column: int, reach: int, farthest_m: float) -> bool:
-    """Whether 2x2 pixels within reach are near enough. Single ones would leave a pole dotted."""
-    for y in range(max(row - reach, 0), min(row + reach, kept_m.shape[0] - 1)):
-        upper, lower = kept_m[y], kept_m[y + 1]
-        for x in range(max(column - reach, 0), min(column + reach, len(upper) - 1)):
-            left = upper[x] <= farthest_m and lower[x] <= farthest_m
-            if left and upper[x + 1] <= farthest_m and lower[x + 1] <= farthest_m:
-                return True
-    return False
-
-
-@compiled
-def _find_lost(
-    first: int, end: int, kept_m: np.ndarray, hits_m: np.ndarray, readings_m: np.ndarray, kinds: np.ndarray,
-    rows: np.ndarray, columns: np.ndarray, reach: int, tolerance: float, lost: np.ndarray,
-) -> None:  # fmt: skip
-    """The measurements that are no flying pixels, and have only farther answers near them, or none."""
-    slack = f32(KEEP_OF_TOLERANCE) * tolerance
-    for row in range(first, end):
-        hits, centres = hits_m[row], kept_m[rows[row]]
-        lost[row] = False
-        for x in range(len(hits)):
-            hit_m = hits[x]
-            if hit_m == 0 or centres[np.uint32(columns[x])] <= hit_m * (f32(1) + slack):
-                continue
-            nearest_m, farthest_m = _extremes(readings_m[row], readings_m[row + 1], readings_m[row + 2], x)
-            company = -1  # it counts itself
-            for y in range(row, row + 3):
-                for at in range(x, x + 3):
-                    if abs(readings_m[y, at] - hit_m) > slack * hit_m:
-                        continue
-                    if hits_m[y - 1, at - 1] > 0:
-                        company += 1
-                    else:  # parallax spread one reading over two cells, so its other neighbours lie beyond
-                        beyond_m = _extremes(readings_m[y - 1], readings_m[y], readings_m[y + 1], at - 1)[0]
-                        nearest_m = lesser(nearest_m, beyond_m)
-            on_surface = hit_m <= nearest_m * (f32(1) + slack) or farthest_m <= hit_m * (f32(1) + slack)
-            if on_surface or kinds[row, x] & _FLAT or company > 2 * LEAST_COMPANY:
-                allowed_m = hit_m * (f32(1) + (slack if company >= LEAST_COMPANY else OTHER_SURFACE))
-                lost[row, x] = not _has_answer(kept_m, rows[row], columns[x], reach, allowed_m)
-
-
-@compiled
-def _put_back(
-    lost: np.ndarray, hits_m: np.ndarray, tops: np.ndarray, lefts: np.ndarray, kept_m: np.ndarray, rating: np.ndarray
-) -> int:
-    count = 0
-    for row in range(lost.shape[0]):
-        for column in range(lost.shape[1]):
-            if lost[row, column]:
-                for y in range(tops[row], tops[row + 1]):
-                    for x in range(lefts[column], lefts[column + 1]):
-                        kept_m[y, x], count = hits_m[row, column], count + 1
-                        if rating.size:
-                            rating[y, x] = STANDING_CONFIDENCE
-    return count

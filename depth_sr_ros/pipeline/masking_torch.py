@@ -1,4 +1,4 @@
-"""`masking.py` in torch, for a GPU."""
+"""`masking.py` and `restoring.py` in torch, for a GPU."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from torch.nn import functional
 from depth_sr_ros import kernels
 from depth_sr_ros.geometry import surfaces
 from depth_sr_ros.geometry.registration import Registered
-from depth_sr_ros.pipeline import masking
+from depth_sr_ros.pipeline import masking, restoring
 from depth_sr_ros.pipeline.masking import Masked
 
 _FAR_M, _SAME = float(surfaces.FAR_M), float(surfaces.SAME_SURFACE)
@@ -57,7 +57,7 @@ def _beside_an_edge(
     """The answers pulled in to their closest readings, whether they were close enough, and their confidence."""
     readings_m = _resized(torch.where(around_m > 0, around_m, _FAR_M), depth_m.shape)
     reading_m = readings_m.gather(0, (readings_m - depth_m).abs().argmin(0, keepdim=True))[0]
-    height_m, slack = high_m - low_m, (masking.KEEP_OF_TOLERANCE + 1) * tolerance
+    height_m, slack = high_m - low_m, (restoring.KEEP_OF_TOLERANCE + 1) * tolerance
     near, far = reading_m <= low_m * (1 + slack), reading_m >= high_m * (1 - slack)
     decides = (near | far) & (height_m > tall_share * low_m)
     reach_m = torch.maximum(
@@ -71,7 +71,11 @@ def _beside_an_edge(
         close &= decides | (depth_m <= nearest_m * (1 + _SAME)) | (farthest_m <= depth_m * (1 + _SAME))
     close &= thin | ~decides | (confidence >= torch.where(near, least**masking.NEAR_POWER, least**masking.FAR_POWER))
     pulled_m = depth_m.clamp(reading_m * (1 - tolerance), reading_m * (1 + tolerance))
-    return torch.minimum(pulled_m, high_m), close, torch.maximum(confidence, thin * float(masking.STANDING_CONFIDENCE))
+    return (
+        torch.minimum(pulled_m, high_m),
+        close,
+        torch.maximum(confidence, thin * float(restoring.STANDING_CONFIDENCE)),
+    )
 
 
 def mask(
@@ -94,20 +98,20 @@ def mask(
     sound = torch.where(on_plane, (depth_m - bounded_m).abs() < stray * bounded_m, close) & (confidence >= least)
     sound &= kernels.linear.torch(measured.support[None, None], size)[0, 0] > float(masking.SUPPORT)
 
-    hit_m, slack = measured.hit_m, masking.KEEP_OF_TOLERANCE * tolerance
+    hit_m, slack = measured.hit_m, restoring.KEEP_OF_TOLERANCE * tolerance
     alike, were_hit = (around_m - hit_m).abs() <= slack * hit_m, _neighbours(hit_m) > 0
     company, spread = (alike & were_hit).sum(0) - 1, alike & ~were_hit & (around_m > 0)
     nearest_m = torch.minimum(nearest_m, torch.where(spread, _neighbours(nearest_m), _FAR_M).amin(0))
     real = (hit_m <= nearest_m * (1 + slack)) | (farthest_m <= hit_m * (1 + slack))
-    real |= flat | (company > 2 * masking.LEAST_COMPANY)
-    allowed_m = hit_m * (1 + torch.where(company >= masking.LEAST_COMPANY, slack, float(surfaces.OTHER_SURFACE)))
-    answers_m, reach = torch.where(sound, kept_m, _FAR_M), masking.reach_px(size, grid)
+    real |= flat | (company > 2 * restoring.LEAST_COMPANY)
+    allowed_m = hit_m * (1 + torch.where(company >= restoring.LEAST_COMPANY, slack, float(surfaces.OTHER_SURFACE)))
+    answers_m, reach = torch.where(sound, kept_m, _FAR_M), restoring.reach_px(size, grid)
     blocks_m = functional.max_pool2d(functional.pad(answers_m[None], [reach] * 4, value=_FAR_M), 2, 1)
     answer_m = -functional.max_pool2d(functional.max_pool2d(-blocks_m, (1, 2 * reach), 1), (2 * reach, 1), 1)[0]
     lost = (_resized(answers_m, grid) > hit_m * (1 + slack)) & (_resized(answer_m, grid) > allowed_m)
     standing_m = _resized(hit_m * (real & lost), size)
     stands = standing_m > 0
     rating = (
-        torch.where(stands, float(masking.STANDING_CONFIDENCE), torch.where(sound, confidence, 0)) if rated else None
+        torch.where(stands, float(restoring.STANDING_CONFIDENCE), torch.where(sound, confidence, 0)) if rated else None
     )
     return Masked(torch.where(stands, standing_m, torch.where(sound, kept_m, torch.nan)), rating, stands.sum())

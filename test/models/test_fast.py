@@ -7,7 +7,7 @@ import torch
 
 from depth_sr_ros import Upsampler, jit
 from depth_sr_ros.models.catalogue import load_model
-from depth_sr_ros.models.fast.eight_bit import has_integer_kernels
+from depth_sr_ros.models.fast.dot_products import INSTRUCTIONS
 from depth_sr_ros.models.fast.network import CameraNet
 from depth_sr_ros.runtime import parity
 
@@ -17,7 +17,7 @@ def model():
     return load_model("fast").requires_grad_(False)
 
 
-@pytest.mark.skipif(not has_integer_kernels(), reason="needs oneDNN's 8-bit kernels")
+@pytest.mark.skipif(not INSTRUCTIONS, reason="this processor has no 8-bit dot products")
 def test_eight_bits_are_the_default():
     assert "int8" in Upsampler.load("fast", "cpu").description
 
@@ -40,6 +40,16 @@ def test_every_path_gives_what_torch_does_in_any_number_of_bands(model, sizes, w
         monkeypatch.setattr(jit, "threads", lambda: 3)
         monkeypatch.setattr(jit, "_LEAST_BAND", 1)
         torch.testing.assert_close(path.build()(*arguments).depth, found.depth, rtol=0, atol=0)
+
+
+@torch.inference_mode()
+def test_widths_that_fill_no_whole_block_run_in_integers_too():
+    torch.manual_seed(0)
+    odd = CameraNet((10, 21), (1, 0), eight_bit=True)
+    odd.trunk.head.weight.data *= 30
+    arguments = *parity.built_in_frame((24, 32), (93, 130)), (93, 130)
+    for path in odd.tuned_paths(bfloat16=False):
+        assert (path.build()(*arguments).depth / odd.eval()(*arguments).depth - 1).abs().median() < 3e-4
 
 
 def test_training_and_inference_are_one_function(model):

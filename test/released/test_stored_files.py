@@ -44,7 +44,7 @@ def other_fast(monkeypatch):
 
 @pytest.mark.parametrize("name", [name for name in ANSWERS if "." in name] + ["accurate"])
 def test_checkpoints_and_exports_answer_within_a_millimetre(name):
-    upsample = Upsampler.load("clean" if name == "accurate" else STORED / name, "cpu")
+    upsample = Upsampler.load(STORED / (name if "." in name else f"{name}.safetensors"), "cpu")
     assert np.median(np.abs(upsample(ANSWERS["depth_m"], ANSWERS["rgb"]) - ANSWERS[name])) < 0.001
 
 

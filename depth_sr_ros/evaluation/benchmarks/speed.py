@@ -25,6 +25,7 @@ from depth_sr_ros.frame import Frame
 from depth_sr_ros.geometry.registration import Registration
 from depth_sr_ros.messages import fields, images, outputs
 from depth_sr_ros.models.catalogue import load_model
+from depth_sr_ros.models.fast.eight_bit import IntegerConv
 from depth_sr_ros.pipeline import Pipeline
 from depth_sr_ros.runtime import baselines, devices, parity
 from depth_sr_ros.runtime.export import export_onnx
@@ -160,10 +161,22 @@ def _time_wholes(pipeline: Pipeline, frame: Frame, count: int) -> dict[str, dict
 
 
 def _convolutions_ms(pipeline: Pipeline, frame: Frame) -> float:
-    """The time inside torch's convolutions: the floor under the pipeline's. 0 where another library runs them."""
-    with torch.profiler.profile() as profiler:
+    """The time inside convolutions: the floor under the pipeline's. 0 where ONNX Runtime runs them."""
+
+    def run() -> None:
         for _ in range(_ROUND):
             pipeline._process(frame, {"depth_m"}, lambda _: None)
+
+    watch, hooks = _Stopwatch(torch.device("cpu")), torch.nn.modules.module
+    with (
+        hooks.register_module_forward_pre_hook(lambda *_: watch.start()),
+        hooks.register_module_forward_hook(lambda layer, *_: watch.lap(type(layer).__name__)),
+    ):
+        run()
+    if seconds := watch.seconds.get(IntegerConv.__name__):
+        return 1000 * sum(seconds) / _ROUND
+    with torch.profiler.profile() as profiler:
+        run()
     events = [event for event in profiler.key_averages() if "conv" in event.key and "::" in event.key]
     on_gpu = pipeline.upsampler.device.type == "cuda"
     return sum(each.self_device_time_total if on_gpu else each.self_cpu_time_total for each in events) / _ROUND / 1000

@@ -169,7 +169,7 @@ class FastNet(DepthModel):
             cells = to_cells(enlarged)
             mean = kernels.box_mean(_channel_mean(cells), 3)
             relief = cells - mean
-            noise, floor = hints[:, :1], 1e-4 * mean.abs() + 1e-20
+            noise, floor = hints[:, :1], (1e-4 * mean.abs()).clamp(min=1e-20)
             amplitude = kernels.box_mean(_channel_mean(relief.abs()), 5) + noise + floor
             bulge = mean - kernels.box_mean(mean, 7)
             if not self.training:

@@ -1,87 +1,127 @@
-"""The trunk in integers: oneDNN's 8-bit convolutions, and compiled loops for what lies between them."""
+"""The trunk in integers: compiled loops around the processor's 8-bit dot products."""
 
 from __future__ import annotations
 
 import copy
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
+from torch.nn import functional
 
 from depth_sr_ros.jit import compiled, greater, in_bands, lesser, step
 from depth_sr_ros.models.fast import trunk
+from depth_sr_ros.models.fast.dot_products import (
+    BLOCK,
+    BLOCKS,
+    INSTRUCTIONS,
+    PIXELS,
+    tile_of_one,
+    tile_of_three,
+    tile_of_two,
+)
 
 f32 = np.float32
 ZERO = 128  # the byte that stands for 0 in a signed tensor
+_SPARE = 2 * PIXELS + 2  # columns: the border, and room for a row's last tile to overhang
+_PRODUCTS_A_PIXEL = 512  # that take as long as a pixel of another stage
 
 
 class Counts(NamedTuple):
-    """Features as (bytes - zero) * step."""
+    """Features as (bytes - zero) * step, within a border of zeros that is one pixel wide."""
 
-    bytes: np.ndarray  # uint8, rows x columns x channels
+    bytes: np.ndarray  # uint8, (2 + rows) x (columns + _SPARE) x channels in whole blocks
     step: float
     zero: int
 
+    @classmethod
+    def empty(cls, shape: tuple[int, ...], step: float, zero: int) -> Counts:
+        """The rows above and below are set. Whoever writes a row sets its two ends."""
+        rows, columns, channels = shape
+        image = np.empty((rows + 2, columns + _SPARE, channels), np.uint8)
+        image[:: rows + 1] = zero
+        return cls(image, step, zero)
 
-def has_integer_kernels() -> bool:
-    """Elsewhere, Arm included, torch's 8-bit convolutions are absent or are slow reference code."""
-    on_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    return on_x86 and torch.backends.mkldnn.is_available() and hasattr(torch.ops.onednn, "qconv_pointwise")
+    @property
+    def grid(self) -> tuple[int, int]:
+        return self.bytes.shape[0] - 2, self.bytes.shape[1] - _SPARE
 
 
-def _format(place: trunk.Bytes) -> tuple[float, int]:
-    return float(place.step), ZERO if place.signed else 0
+@step
+def _close(row: np.ndarray, zero: int) -> None:
+    row[0] = row[len(row) - _SPARE + 1] = zero
 
 
 @compiled
-def _bordered(image: np.ndarray, before: int, rows: int, columns: int, zero: int) -> np.ndarray:
-    channels = image.shape[2]
-    bordered = np.empty((rows, columns, channels), np.uint8)
-    for row in range(rows):
-        target = bordered[row].reshape(-1)
-        target[:] = zero
-        if 0 <= row - before < len(image):
-            source, inner = image[row - before].reshape(-1), target[before * channels :]
-            for index in range(len(source)):
-                inner[index] = source[index]
-    return bordered
+def _copy_in(first: int, end: int, image: np.ndarray, bordered: np.ndarray) -> None:
+    for row in range(first, end):
+        source, target = image[row].reshape(-1), bordered[row + 1, 1:].reshape(-1)
+        for index in range(len(source)):
+            target[index] = source[index]
+        _close(bordered[row + 1], ZERO)
 
 
-class _Conv(nn.Module):
-    """oneDNN is told of no zero but 0: with AVX2 its padding takes five times as long as the convolution itself.
+@compiled
+def _convolve(
+    first: int, end: int, image: np.ndarray, weights: np.ndarray, terms: np.ndarray, zero: int, out: np.ndarray
+) -> None:
+    """`weights` are as the tiles read them. A kernel with a side of 2 also strides by 2."""
+    (blocks, side, run), (row_step, depth), channels = weights.shape[:3], image.strides[:2], out.shape[2]
+    stride, corner = (2, 1) if side == 2 else (1, 1 - side // 2)
+    for row in range(first, end):
+        source = np.int64(image[stride * row + corner, corner].ctypes.data)
+        block = 0
+        while block < blocks:
+            count = min(2 if blocks - block == 4 else 3, blocks - block, BLOCKS)
+            target = np.int64(out[row + 1, 1].ctypes.data) + BLOCK * block
+            kernel, scaling = np.int64(weights[block].ctypes.data), np.int64(terms[block].ctypes.data)
+            for x in range(0, out.shape[1] - _SPARE, PIXELS):
+                here, there = source + x * stride * depth, target + x * channels
+                tile = here, stride * depth, row_step, side, run, kernel, scaling, there, channels
+                if count == 1:
+                    tile_of_one(*tile)
+                elif count == 2:
+                    tile_of_two(*tile)
+                else:
+                    tile_of_three(*tile)
+            block += count
+        _close(out[row + 1], zero)
 
-    So signed features get their border here, and their zero goes into the bias.
-    """
+
+class IntegerConv(nn.Module):
+    """The clipping to a byte is also the activation, since a rectified tensor has its zero at 0."""
 
     def __init__(self, conv: trunk.Conv) -> None:
         super().__init__()
-        steps = conv.weight_steps()
-        self._weight = (conv.weight.detach() / steps).round().to(torch.int8).contiguous()
-        self._steps, self._zeros = steps.flatten(), torch.zeros(len(steps), dtype=torch.long)
-        self._bias, self._side = conv.get_parameter("bias").detach(), conv.kernel_size[0]
-        self._stride, self._activation = list(conv.stride), "relu" if conv.relu else "none"
-        self._out = (trunk.HEAD_STEP, ZERO) if isinstance(conv, trunk.Last) else _format(conv.out)
-        self._packed: dict[tuple[int, ...], tuple[torch.Tensor, torch.Tensor]] = {}
+        self._conv = [conv]  # in a list, so that it is no child
+        self._out = (float(conv.out.step), ZERO if conv.out.signed else 0)
+        if isinstance(conv, trunk.Last):
+            self._out = trunk.HEAD_STEP, ZERO
+        self._packed: tuple[np.ndarray, np.ndarray] | None = None
+
+    def _pack(self, features: Counts) -> tuple[np.ndarray, np.ndarray]:
+        assert INSTRUCTIONS
+        (conv,), (unit, zero) = self._conv, self._out
+        steps, more = conv.weight_steps(), -conv.out_channels % BLOCK
+        counts = (conv.weight.detach() / steps).round()
+        gain = features.step * steps.flatten() / unit
+        offset = conv.get_parameter("bias").detach() / unit + zero + 0.5
+        offset = offset - (features.zero - INSTRUCTIONS.offset) * gain * counts.sum((1, 2, 3))
+        terms = functional.pad(torch.stack([gain, offset]), (0, more)).unflatten(1, (-1, BLOCK)).transpose(0, 1)
+        counts = functional.pad(counts.permute(0, 2, 3, 1), (0, features.bytes.shape[2] - conv.in_channels))
+        counts = functional.pad(counts.flatten(2), (0, 0, 0, 0, 0, more)).unflatten(2, (-1, 4))
+        weights = counts.unflatten(0, (-1, BLOCK)).permute(0, 2, 3, 1, 4)
+        return weights.to(torch.int8).contiguous().numpy(), terms.contiguous().numpy()
 
     def forward(self, features: Counts) -> Counts:
-        image, (rows, columns), padding = features.bytes, features.bytes.shape[:2], self._side // 3
-        if self._side == 2 and (rows % 2 or columns % 2):
-            image = _bordered(image, 0, rows + rows % 2, columns + columns % 2, features.zero)
-        elif padding and features.zero:
-            image, padding = _bordered(image, 1, rows + 2, columns + 2, features.zero), 0
-        tensor, onednn = torch.from_numpy(image[None].transpose(0, 3, 1, 2)), torch.ops.onednn
-        geometry = self._stride, [padding] * 2, [1, 1], 1
-        if image.shape not in self._packed:
-            weight = onednn.qconv_prepack(self._weight, self._steps, features.step, 0, *geometry, list(tensor.shape))
-            bias = self._bias - features.zero * features.step * self._steps * self._weight.sum((1, 2, 3))
-            self._packed = {image.shape: (weight, bias)}
-        weight, bias = self._packed[image.shape]
-        found = onednn.qconv_pointwise.default(
-            tensor, features.step, 0, weight, self._steps, self._zeros, bias, *geometry, *self._out, None,
-            self._activation, [], None,
-        )  # fmt: skip
-        return Counts(np.ascontiguousarray(found.numpy()[0].transpose(1, 2, 0)), *self._out)
+        weights, terms = self._packed = self._packed or self._pack(features)
+        rows, columns = (-(-side // self._conv[0].stride[0]) for side in features.grid)
+        out = Counts.empty((rows, columns, BLOCK * len(weights)), *self._out)
+        work = rows * columns * weights.size // _PRODUCTS_A_PIXEL
+        in_bands(_convolve, rows, work, features.bytes, weights, terms, out.zero, out.bytes)
+        return out
 
 
 @step
@@ -91,18 +131,20 @@ def as_byte(counts: float) -> np.uint8:
 
 
 @compiled
-def _add(first: int, end: int, a: np.ndarray, b: np.ndarray, terms: np.ndarray, total: np.ndarray) -> None:
-    columns, channels, coarser = a.shape[1], a.shape[2], b.shape != a.shape
-    a_gain, b_gain, offset, doubled = terms[0], terms[1], terms[2], np.empty((columns, channels), np.uint8)
+def _add(
+    first: int, end: int, a: np.ndarray, b: np.ndarray, coarser: bool, terms: np.ndarray, total: np.ndarray
+) -> None:
+    a_gain, b_gain, offset, doubled = terms[0], terms[1], terms[2], np.empty_like(a[0])
     for row in range(first, end):
         if coarser and (row == first or row % 2 == 0):
-            for column in range(columns):
-                source, target = b[row // 2, column // 2], doubled[column]
-                for channel in range(channels):
-                    target[channel] = source[channel]
-        x, y, out = a[row].reshape(-1), (doubled if coarser else b[row]).reshape(-1), total[row].reshape(-1)
+            source, target = b[row // 2 + 1].view(np.uint64), doubled.view(np.uint64)
+            for column in range(1, len(doubled) - _SPARE + 1):
+                for word in range(source.shape[1]):
+                    target[column, word] = source[(column + 1) // 2, word]
+        x, y, out = a[row + 1].reshape(-1), (doubled if coarser else b[row + 1]).reshape(-1), total[row + 1].reshape(-1)
         for index in range(len(x)):
             out[index] = as_byte(f32(x[index]) * a_gain + f32(y[index]) * b_gain + offset)
+        _close(total[row + 1], ZERO)
 
 
 class _Sum(nn.Module):
@@ -110,28 +152,33 @@ class _Sum(nn.Module):
         super().__init__()
         self._step = float(place.step)
 
+    def _run(self, loop: Callable[..., None], terms: list[float], a: Counts, *others: object) -> Counts:
+        total = Counts.empty((*a.grid, a.bytes.shape[2]), self._step, ZERO)
+        in_bands(
+            loop, a.grid[0], a.bytes.size // 8, a.bytes, *others, np.array(terms, f32) / f32(self._step), total.bytes
+        )
+        return total
+
     def forward(self, a: Counts, b: Counts, coarser: bool = False) -> Counts:
-        terms, total = np.array([a.step, b.step, -a.zero * a.step - b.zero * b.step]), np.empty_like(a.bytes)
-        in_bands(_add, len(total), total.size // 16, a.bytes, b.bytes, (terms / self._step).astype(f32), total)
-        return Counts(total, self._step, ZERO)
+        return self._run(_add, [a.step, b.step, -a.zero * a.step - b.zero * b.step], a, b.bytes, coarser)
 
 
 @compiled
 def _multiply(
     first: int, end: int, a: np.ndarray, b: np.ndarray, c: np.ndarray, terms: np.ndarray, total: np.ndarray
 ) -> None:
-    x, y, z = a[first:end].reshape(-1), b[first:end].reshape(-1), c[first:end].reshape(-1)
-    gain, product_gain, offset, out = terms[0], terms[1], terms[2], total[first:end].reshape(-1)
-    for index in range(len(x)):
-        product = (f32(y[index]) - f32(ZERO)) * (f32(z[index]) - f32(ZERO))
-        out[index] = as_byte(f32(x[index]) * gain + product * product_gain + offset)
+    gain, product_gain, offset = terms[0], terms[1], terms[2]
+    for row in range(first + 1, end + 1):
+        x, y, z, out = a[row].reshape(-1), b[row].reshape(-1), c[row].reshape(-1), total[row].reshape(-1)
+        for index in range(len(x)):
+            product = (f32(y[index]) - f32(ZERO)) * (f32(z[index]) - f32(ZERO))
+            out[index] = as_byte(f32(x[index]) * gain + product * product_gain + offset)
+        _close(total[row], ZERO)
 
 
 class _Product(_Sum):
     def forward(self, a: Counts, b: Counts, c: Counts) -> Counts:  # type: ignore[override]
-        terms, total = np.array([a.step, b.step * c.step, -a.zero * a.step]) / self._step, np.empty_like(a.bytes)
-        in_bands(_multiply, len(total), total.size // 16, a.bytes, b.bytes, c.bytes, terms.astype(f32), total)
-        return Counts(total, self._step, ZERO)
+        return self._run(_multiply, [a.step, b.step * c.step, -a.zero * a.step], a, b.bytes, c.bytes)
 
 
 class IntegerTrunk:
@@ -139,7 +186,7 @@ class IntegerTrunk:
 
     def __init__(self, original: trunk.Trunk) -> None:
         self._trunk = copy.deepcopy(original)
-        twins: dict[type, type] = {trunk.Conv: _Conv, trunk.Sum: _Sum, trunk.Product: _Product}
+        twins: dict[type, type] = {trunk.Conv: IntegerConv, trunk.Sum: _Sum, trunk.Product: _Product}
         for parent in list(self._trunk.modules()):
             for name, child in parent.named_children():
                 for kind, twin in twins.items():
@@ -147,7 +194,10 @@ class IntegerTrunk:
                         setattr(parent, name, twin(child))
 
     def __call__(self, depth: np.ndarray, guide: np.ndarray) -> np.ndarray:
-        return self._trunk(*(Counts(each, trunk.INPUT_STEP, ZERO) for each in (depth, guide))).bytes
+        inputs = [Counts.empty(image.shape, trunk.INPUT_STEP, ZERO) for image in (depth, guide)]
+        for image, counts in zip((depth, guide), inputs, strict=True):
+            in_bands(_copy_in, len(image), image.size // 8, image, counts.bytes)
+        return np.ascontiguousarray(self._trunk(*inputs).bytes[1:-1, 1 : 1 + depth.shape[1]])
 
 
 class FloatTrunk:

@@ -39,7 +39,8 @@ from depth_sr_ros.models.fast.context import (
     noise_of,
     sampling,
 )
-from depth_sr_ros.models.fast.eight_bit import FloatTrunk, IntegerTrunk, has_integer_kernels
+from depth_sr_ros.models.fast.dot_products import INSTRUCTIONS
+from depth_sr_ros.models.fast.eight_bit import FloatTrunk, IntegerTrunk
 from depth_sr_ros.models.fast.trunk import INPUT_STEP, Trunk, as_bytes
 from depth_sr_ros.models.filling import fill_holes
 
@@ -150,8 +151,8 @@ class CameraNet(DepthModel):
         def path(description: str, trunk: Callable[[], Any]) -> TunedPath:
             return TunedPath(description, lambda: partial(self._mirrored, CompiledNet(trunk())))
 
-        if self.settings["eight_bit"] and has_integer_kernels():
-            yield path("Numba and oneDNN int8", partial(IntegerTrunk, self.trunk))
+        if self.settings["eight_bit"] and INSTRUCTIONS:
+            yield path(f"Numba int8 with {INSTRUCTIONS.name}", partial(IntegerTrunk, self.trunk))
         yield path("Numba and torch float32", partial(FloatTrunk, self.trunk))
 
     def prepare(self, depth: Tensor, size: tuple[int, int], infrared: Tensor | None = None) -> tuple[Tensor, ...]:

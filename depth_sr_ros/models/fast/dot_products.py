@@ -5,12 +5,13 @@ No compiler finds these instructions in a plain loop, so this file writes the ti
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Callable
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
@@ -20,15 +21,12 @@ from numba.extending import intrinsic
 BLOCK = 16
 _BYTE, _SHORT, _WORD, _FLOAT = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.FloatType()
 _Value = Any
+_AT_HWCAP, _HWCAP_ASIMDDP = 16, 1 << 20  # how Linux tells of Arm's dot product
 
 
 def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: _Value) -> _Value:
     signature = ir.FunctionType(result, [each.type for each in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}"), arguments)
-
-
-def _as_bytes(builder: ir.IRBuilder, *words: _Value) -> list[_Value]:
-    return [builder.bitcast(each, ir.VectorType(_BYTE, 4 * each.type.count)) for each in words]
 
 
 def _filled(kind: ir.Type, count: int, value: int) -> _Value:
@@ -44,7 +42,8 @@ def _in_pairs(
 ) -> _Value:
     """Two products are added in 16 bits, which is why weights have only 7."""
     ones = _filled(_SHORT, 2 * sums.type.count, 1)
-    pairs = _call(builder, first, ones.type, *_as_bytes(builder, features, weights))
+    as_bytes = ir.VectorType(_BYTE, 4 * sums.type.count)
+    pairs = _call(builder, first, ones.type, builder.bitcast(features, as_bytes), builder.bitcast(weights, as_bytes))
     return builder.add(sums, _call(builder, second, sums.type, pairs, ones))
 
 
@@ -53,9 +52,12 @@ _avx2 = partial(_in_pairs, "x86.avx2.pmadd.ub.sw", "x86.avx2.pmadd.wd")
 
 
 def _sdot(builder: ir.IRBuilder, sums: _Value, features: _Value, weights: _Value) -> _Value:
-    features, weights = _as_bytes(builder, features, weights)
-    signed = builder.xor(features, _filled(_BYTE, 16, -128))
-    return _call(builder, "aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, signed, weights)
+    """As assembly, because LLVM allows the instruction only on processors that it knows by name."""
+    binding.initialize_native_asmparser()
+    signed = builder.xor(features, _filled(_WORD, 4, 0x80808080))
+    text = ".arch armv8.4-a+crc\nsdot $0.4s, $2.16b, $3.16b"  # LLVM 14 heeds .arch only with an extension that it knows
+    signature = ir.FunctionType(sums.type, [sums.type] * 3)
+    return builder.asm(signature, text, "=w,0,w,w", [sums, signed, weights], side_effect=False)
 
 
 class Instructions(NamedTuple):
@@ -79,8 +81,10 @@ _FASTEST_FIRST = (
 
 def _fastest() -> Instructions | None:
     """Of the processor that Numba compiles for. One that is only named, to stand for AVX2, lists no features."""
-    _, name, features = cpu_target.target_context.codegen().magic_tuple()
+    triple, name, features = cpu_target.target_context.codegen().magic_tuple()
     features = (features or "+avx2" * (name == "haswell")).split(",")
+    if triple.startswith("aarch64"):
+        features = ["+dotprod"] if ctypes.CDLL(None).getauxval(_AT_HWCAP) & _HWCAP_ASIMDDP else []
     return next((each for each in _FASTEST_FIRST if f"+{each.feature}" in features), None)
 
 

@@ -66,6 +66,7 @@ class Registration:
         if depth.distorted:
             table = np.nan_to_num(lens.distortion_map(depth, self._pinhole), nan=-1e4).clip(-1e4, 1e4)
         self.on_host = rays[2], table
+        self._placed: tuple[object, np.ndarray] | None = None  # the last placement, and what it was for
         #: 3 x h x w: each raw pixel's ray (x, y), then 1 if it has one and 0 if not.
         self.rays = torch.from_numpy(rays).to(device)
         #: For each pixel of an undistorted ToF image, its (x, y) in the raw one; empty if that is undistorted already.
@@ -81,6 +82,11 @@ class Registration:
         Rows 0 to 2 take a raw point to the grid, rows 3 to 5 a cell's (u z, v z, z) to the undistorted ToF image, and
         row 6 begins with the parallax in ToF pixels at 1 m.
         """
+        if self._placed is None or self._placed[0] != (rig, shift_px):
+            self._placed = (rig, shift_px), self._placement(rig, shift_px)
+        return self._placed[1]
+
+    def _placement(self, rig: Rig, shift_px: tuple[float, ...]) -> np.ndarray:
         grid, moved = np.eye(4), replace(self.grid, cx=self.grid.cx + shift_px[0], cy=self.grid.cy + shift_px[1])
         grid[:3, :3] = moved.matrix
         forward = grid @ rig.matrix

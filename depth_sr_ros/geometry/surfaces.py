@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from depth_sr_ros.jit import Real, greater, lesser, step
+from depth_sr_ros import kernels
+from depth_sr_ros.jit import Real, compiled, greater, lesser, step
 
 #: Depths this near each other are one surface to a robot: the accuracy that the manual promises.
 SAME_SURFACE = np.float32(0.02)
@@ -26,12 +27,27 @@ def noise_share(depth_m: Tensor) -> Tensor:
     It comes from the twist of 2x2 readings, which planes do not excite, at its lower third, which edges do not reach.
     """
     down, across = (max(1, side // _SAMPLES_A_SIDE) for side in depth_m.shape)
+    if kernels.on_host(depth_m):
+        found = _twists(np.ascontiguousarray(depth_m.numpy()), down, across)
+        rank = len(found) // 3
+        return torch.tensor(float(np.partition(found, rank)[rank]) / (2 * _LOWER_THIRD) if len(found) else 0.0)
     rows, columns = (side - 1 for side in depth_m.shape)
     a, b, c, d = (depth_m[y : y + rows : down, x : x + columns : across] for y in (0, 1) for x in (0, 1))
     whole = a * b * c * d > 0
     twists = torch.where(whole, (a - b - c + d).abs() / a, torch.inf).flatten()
     third = functional.pad(twists, (0, 1), value=torch.inf).sort().values.gather(0, whole.sum()[None] // 3)[0]
     return third.nan_to_num(posinf=0) / (2 * _LOWER_THIRD)
+
+
+@compiled
+def _twists(depth_m: np.ndarray, down: int, across: int) -> np.ndarray:
+    twists, count = np.empty((len(depth_m) // down + 1) * (depth_m.shape[1] // across + 1), np.float32), 0
+    for y in range(0, len(depth_m) - 1, down):
+        for x in range(0, depth_m.shape[1] - 1, across):
+            a, b, c, d = depth_m[y, x], depth_m[y, x + 1], depth_m[y + 1, x], depth_m[y + 1, x + 1]
+            twists[count] = abs((a - b) - (c - d)) / a
+            count += a * b * c * d > 0
+    return twists[:count]
 
 
 @step

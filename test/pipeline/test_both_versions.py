@@ -10,6 +10,7 @@ from depth_sr_ros.geometry import clouds
 from depth_sr_ros.geometry.normals import normals_of
 from depth_sr_ros.geometry.registration import Registration
 from depth_sr_ros.geometry.small_holes import REJECTED, fill_small_holes
+from depth_sr_ros.geometry.surfaces import noise_share
 from depth_sr_ros.models import filling, resampling
 from depth_sr_ros.pipeline import masking, masking_torch
 from depth_sr_ros.pipeline.cleaning import clean
@@ -43,6 +44,14 @@ def scene(seed):
     frame.depth_m[random.random(frame.depth_m.shape) < 0.03] = 0
     frame.depth_m[5:11, 8:20] = 0
     return random, frame, torch.from_numpy(truth_m)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 2), (5, 200), (97, 131), (300, 400)])
+def test_the_noise_of_a_frame(shape):
+    random = np.random.default_rng(0)
+    depth_m = torch.from_numpy(random.normal(2, 0.01, shape).astype("f4") * (random.random(shape) > 0.1))
+    torch.testing.assert_close(*both(noise_share, depth_m), rtol=1e-3, atol=0)
+    assert both(noise_share, depth_m * 0) == (0, 0)
 
 
 def test_cleaning():

@@ -201,7 +201,7 @@ class IntegerTrunk:
 
 
 class FloatTrunk:
-    """The same in floating point, for processors whose 8-bit kernels torch lacks, such as Arm's."""
+    """The same in floating point, for processors without 8-bit dot products."""
 
     def __init__(self, original: trunk.Trunk) -> None:
         self._trunk = copy.deepcopy(original)

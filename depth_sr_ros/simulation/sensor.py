@@ -6,7 +6,7 @@ systematic one of 11 mm + 0.1%, and pmd gives the flexx2 about 1% of the distanc
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -31,6 +31,7 @@ class Sensor:
     outliers: float = 0.0  # the share of pixels on an edge that land anywhere, also beyond both surfaces
     glossy: float = 0.0  # about this share of the image mirrors the light away, in patches
     step_m: float = 0.0  # readings are whole multiples of this
+    binning: int = 1  # each reading is the mean of this many a side, of which at least half must be valid
 
     def measure(
         self, random: np.random.Generator, depth_m: np.ndarray, infrared: np.ndarray, shape: tuple[int, int]
@@ -42,6 +43,16 @@ class Sensor:
         self, random: np.random.Generator, depth_m: np.ndarray, infrared: np.ndarray, shape: tuple[int, int]
     ) -> tuple[np.ndarray, np.ndarray]:
         """As `measure`, with the amplitude image, whose typical value is 1."""
+        binning = min(self.binning, len(depth_m) // shape[0])
+        if binning > 1:
+            fine_m, signal = replace(self, binning=1).capture(
+                random, depth_m, infrared, (binning * shape[0], binning * shape[1])
+            )
+            total_m, share, signal = (
+                cv2.resize(image, shape[::-1], interpolation=cv2.INTER_AREA)
+                for image in (fine_m, np.sign(fine_m), signal)
+            )
+            return np.where(share >= 0.5, total_m / share.clip(0.5), np.float32(0)), signal
         blur = self.blur_px * depth_m.shape[1] / shape[1]
 
         def gather(image: np.ndarray) -> np.ndarray:

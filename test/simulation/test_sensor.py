@@ -52,3 +52,12 @@ def test_glossy_patches_drop_out_with_their_infrared():
     depth_m, infrared = Sensor(glossy=0.25).capture(np.random.default_rng(0), flat, flat, (64, 64))
     assert 0.02 < (depth_m == 0).mean() < 0.4 and infrared[depth_m == 0].max() < 0.02
     assert cv2.connectedComponents((depth_m == 0).view(np.uint8))[0] < 12
+
+
+def test_binning_averages_the_valid_readings_and_needs_half_of_them():
+    depth_m, infrared = np.ones((8, 8), np.float32), np.ones((8, 8), np.float32)
+    depth_m[:, 2:] = 2
+    infrared[4:, 0] = infrared[4:, 5:] = 0
+    sensor = Sensor(noise=0, blur_px=0, multipath=0, weakest=0.05, binning=4)
+    found_m = sensor.measure(np.random.default_rng(0), depth_m, infrared, (2, 2))
+    np.testing.assert_allclose(found_m, [[1.5, 2], [5 / 3, 0]], rtol=1e-5)

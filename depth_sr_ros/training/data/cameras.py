@@ -50,6 +50,12 @@ def _camera(random: np.random.Generator, scale: float) -> Sensor:
     )
 
 
+def _binned(random: np.random.Generator, binning: int) -> Sensor:
+    """A dense camera, most of which drop their mixed pixels, with each reading the mean of several."""
+    edge_filter = log_uniform(random, 0.01, 0.1) * _chance(random, 0.65)
+    return replace(_camera(random, 1), binning=binning, edge_filter=edge_filter)
+
+
 def _idealised(random: np.random.Generator, scale: float) -> Sensor:
     """Area averaging and even noise, as a simulator or a binned image has it."""
     quiet = _chance(random, 0.75 if scale < _DENSE else 0.2)
@@ -70,7 +76,8 @@ class Cameras:
 
     `real_share` of the sensors have a real camera's faults, and lie off the colour image by a deviation of up to
     `misalignment` of their pixels. `infrared_share` of those give their amplitude image. `wall_share` of the
-    samples show one printed wall in place of their scene.
+    samples show one printed wall in place of their scene, and `binned_share` of the rest come from a dense camera
+    that bins its pixels. In `alike_share` of the scenes, what is dark to the eye is as dark in the infrared.
     """
 
     def __init__(
@@ -86,6 +93,8 @@ class Cameras:
         infrared_share: float = 0.65,
         misalignment: float = 0.45,
         wall_share: float = 0.0,
+        binned_share: float = 0.0,
+        alike_share: float = 0.0,
     ) -> None:
         if min(rooms, scenes, blocks, seed) < 0 or rooms + scenes + blocks < 1:
             raise SettingsError("generated data needs at least one scene or room, and a seed from 0 up")
@@ -100,6 +109,7 @@ class Cameras:
         shares = np.array([0.68, 0.24, 0.08]) * (np.array([rooms, scenes, blocks]) > 0)
         self._shares, self._scales, self._misalignment = shares / shares.sum(), scales, misalignment
         self._real_share, self._infrared_share, self._wall_share = real_share, infrared_share, wall_share
+        self._binned_share, self._alike_share = binned_share, alike_share
 
     def _scale(self, random: np.random.Generator) -> float:
         low, high, _ = _CLASSES[random.choice(len(_CLASSES), p=[share for *_, share in _CLASSES])]
@@ -119,11 +129,17 @@ class Cameras:
         exact = not real and _chance(random, 0.6 if bare else 0.3 if scale == 1 else 0.06)
         sensor = None if exact else (_camera if real else _idealised)(random, scale)
         error_px = min(scale, 5) * random.uniform(0, self._misalignment) * real
+        if self._binned_share and _chance(random, self._binned_share):
+            binning, pitch = int(random.choice([2, 3, 4, 4])), random.uniform(1.2, 3.2)
+            scale, real, exact = float(np.clip(binning * pitch, *self._scales)), True, False
+            side, sensor = max(2, round(crop / scale)), _binned(random, binning)
+            error_px = pitch * random.uniform(0, 2 * self._misalignment)
 
         if kind != 1 and _chance(random, 0.4 if real or exact else 0.1):
             sample = _from_beside(random, scene, window, side, sensor, 0.75 * error_px)
         else:
-            sample = _from_here(random, scene, window, side, sensor, error_px)
+            alike = bool(self._alike_share) and _chance(random, self._alike_share)
+            sample = _from_here(random, scene, window, side, sensor, error_px, alike)
         depth, rgb, truth, infrared = sample
         if not real and not exact and scale > _DENSE and _chance(random, 0.1):
             depth, truth = _as_noisy_disparity(random, truth, side)
@@ -149,11 +165,15 @@ class Cameras:
 
 
 def _from_here(
-    random: np.random.Generator, scene: np.void, window: _Window, side: int, sensor: Sensor | None, error_px: float
-) -> Sample:
+    random: np.random.Generator, scene: np.void, window: _Window, side: int, sensor: Sensor | None, error_px: float,
+    alike: bool,
+) -> Sample:  # fmt: skip
     """Measured from the colour camera's own viewpoint, with relief and print added to the scene."""
     rgb, truth, mean_m = (scene[name][window] for name in ("rgb", "sharp_m", "mean_m"))
     reflectance, crop = scene["infrared"][window].astype(np.float32), len(truth)
+    if alike:
+        brightness = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) / np.float32(255) + np.float32(0.06)
+        reflectance = np.sqrt(reflectance) * brightness ** np.float32(random.uniform(0.8, 2))
     if _chance(random, 0.15 if sensor else 0.6):
         truth, mean_m = _tilted(random, truth, mean_m)
     if sensor is None:

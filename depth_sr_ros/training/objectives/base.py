@@ -67,16 +67,16 @@ class FastObjective(Objective):
 
 
 class CameraObjective(Objective):
-    """The loss of `fast` and `accurate`. `flatness` weighs the error of the surface's slope."""
+    """The loss of `fast` and `accurate`. `flatness` weighs the error of the slope, and `caution` shaved obstacles."""
 
     architectures = ("fast2",)
 
-    def __init__(self, model: DepthModel, flatness: float = 0.6) -> None:
+    def __init__(self, model: DepthModel, flatness: float = 0.6, caution: float = 0.0) -> None:
         super().__init__(model)
-        self._flatness = flatness
+        self._flatness, self._caution = flatness, caution
 
     def terms(self, output: Prediction, prepared: tuple[Tensor, ...], truth: Tensor) -> Terms:
-        return {"loss": camera.loss(output, prepared[0], truth, self._flatness)}
+        return {"loss": camera.loss(output, prepared[0], truth, self._flatness, self._caution)}
 
 
 class Lesson(nn.Module):

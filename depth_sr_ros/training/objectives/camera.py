@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from depth_sr_ros import kernels
 from depth_sr_ros.models.base import Prediction
 from depth_sr_ros.pipeline.masking import DECIDED, TALL
 from depth_sr_ros.training.objectives.clean import TOLERANCE
@@ -13,23 +13,19 @@ from depth_sr_ros.training.objectives.clean import TOLERANCE
 _TALL, _DECIDED = float(TALL), float(DECIDED)
 
 
-def _largest(image: Tensor) -> Tensor:
-    """Of the 9x9 pixels around each."""
-    return functional.max_pool2d(functional.max_pool2d(image, (1, 9), 1, (0, 4)), (9, 1), 1, (4, 0))
-
-
 def _allowed(truth: Tensor, known: Tensor) -> Tensor:
     """The error within which a pixel is published rightly. At a tall edge the mask asks the model only for the side."""
-    nearest = -_largest(torch.where(known > 0, -truth, -torch.inf))
-    height = (_largest(truth * known) - nearest).relu()
+    nearest = -kernels.box_max.torch(torch.where(known > 0, -truth, -torch.inf), 9)
+    height = (kernels.box_max.torch(truth * known, 9) - nearest).relu()
     return torch.maximum(TOLERANCE * truth, _DECIDED * height * (height > _TALL * nearest))
 
 
-def loss(prediction: Prediction, enlarged: Tensor, truth: Tensor, flatness: float) -> Tensor:
+def loss(prediction: Prediction, enlarged: Tensor, truth: Tensor, flatness: float, caution: float) -> Tensor:
     """Errors over those of the enlarged input, three logarithmic terms, and the confidence's cross-entropy.
 
     A logarithm's pull is strongest under its knee. One knee rewards lying on the right surface at an edge. The others,
     on the error and on its slope, follow the crop's noise, so that they still see a quiet camera's.
+    An answer behind its surface shaves an obstacle, so it costs `caution` more. Noise stays unbiased.
     """
     known = truth.isfinite().float()
     truth = torch.where(known > 0, truth, 1.0)
@@ -43,9 +39,10 @@ def loss(prediction: Prediction, enlarged: Tensor, truth: Tensor, flatness: floa
     baseline = mean(before.square()).sqrt() + 0.003 * mean(truth * known) + 1e-9
     noise = mean((before.abs() / truth).sqrt().sqrt()).square().square()
     relative = error / truth
-    total = ((mean(error.square()) + 1e-14).sqrt() + 3 * mean(error.abs())) / baseline
-    total = total + 1.5 * mean((relative.abs() / (TOLERANCE / 2)).log1p())
-    total = total + 1.5 * mean((relative.abs() / (noise + 3e-4)).log1p())
+    cost = 1 + caution * (relative.detach() / TOLERANCE - 1).clamp(0, 1)
+    total = ((mean(cost * error.square()) + 1e-14).sqrt() + 3 * mean(cost * error.abs())) / baseline
+    total = total + 1.5 * mean(cost * (relative.abs() / (TOLERANCE / 2)).log1p())
+    total = total + 1.5 * mean(cost * (relative.abs() / (noise + 3e-4)).log1p())
     for axis in (2, 3):
         length = truth.shape[axis] - 1
         slope = relative.narrow(axis, 1, length) - relative.narrow(axis, 0, length)

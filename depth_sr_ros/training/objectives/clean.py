@@ -1,4 +1,4 @@
-"""The loss of `fast` and `accurate`."""
+"""The loss of `clean`."""
 
 from __future__ import annotations
 

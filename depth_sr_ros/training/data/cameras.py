@@ -74,6 +74,7 @@ def _idealised(random: np.random.Generator, scale: float) -> Sensor:
 class Cameras:
     """`rooms` furnished from the folders `meshes` and `photographs`, `scenes` flat ones and `blocks` bare ones.
 
+    The bare ones, which have the tallest edges, give `block_share` of the samples.
     `real_share` of the sensors have a real camera's faults, and lie off the colour image by a deviation of up to
     `misalignment` of their pixels. `infrared_share` of those give their amplitude image. `wall_share` of the
     samples show one printed wall in place of their scene, and `binned_share` of the rest come from a dense camera
@@ -95,18 +96,21 @@ class Cameras:
         wall_share: float = 0.0,
         binned_share: float = 0.0,
         alike_share: float = 0.0,
+        block_share: float = 0.08,
     ) -> None:
         if min(rooms, scenes, blocks, seed) < 0 or rooms + scenes + blocks < 1:
             raise SettingsError("generated data needs at least one scene or room, and a seed from 0 up")
         if not 1 <= scales[0] <= scales[1] <= 32:
             raise SettingsError(f"scales must be [lowest, highest] between 1 and 32, not {list(scales)}")
+        if not 0 < block_share < 1:
+            raise SettingsError(f"block_share must lie between 0 and 1, not {block_share}; blocks: 0 leaves them out")
         library = Library(meshes, photographs) if meshes or photographs else None
         self._stores = [
             store.load("rooms", seed, rooms, library),
             store.load("layers", seed, scenes),
             store.load("blocks", seed, blocks),
         ]
-        shares = np.array([0.68, 0.24, 0.08]) * (np.array([rooms, scenes, blocks]) > 0)
+        shares = np.array([0.68, 0.24, 0.92 * block_share / (1 - block_share)]) * (np.array([rooms, scenes, blocks]) > 0)
         self._shares, self._scales, self._misalignment = shares / shares.sum(), scales, misalignment
         self._real_share, self._infrared_share, self._wall_share = real_share, infrared_share, wall_share
         self._binned_share, self._alike_share = binned_share, alike_share

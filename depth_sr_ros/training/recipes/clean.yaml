@@ -1,4 +1,5 @@
 # The shipped `clean`; run it in a checkout. It grows the weights of the recipe `base` by blocks and predicted kernels.
+# Only its last stage is free of noise. docs/training.md says what assets/ holds.
 init: test/released/stored/fast.safetensors
 model: {settings: {extra: [1, 1, 2], taps: true, flips: 4}}
 threads: 1
@@ -18,15 +19,16 @@ data:
   rounded_share: 0.6
 seed: 1
 validation:
-  every: 1000
+  every: 500
   sets:
-    clean: {count: 48, crop: 256, data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, tof_share: 0}}
-    white: {count: 48, crop: 256, data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, tof_share: 1, real_share: 0}}
-    real: {count: 48, crop: 256, data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, tof_share: 1, real_share: 1}}
-    rough:
-      count: 48
+    x4:
+      count: 32
       crop: 256
-      data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, tof_share: 1, real_share: 1, misalignment: 0.9, rounded_share: 0.5}
+      data: &held_out
+        {kind: generated, seed: 1000, scenes: 60, rooms: 60, meshes: assets/meshes, photographs: assets/photographs,
+         scales: [4, 4], tof_share: 0, softness: [0.4, 0.95]}
+    x8: {count: 32, crop: 256, data: {<<: *held_out, scales: [8, 8]}}
+    x16: {count: 32, crop: 256, data: {<<: *held_out, scales: [16, 16]}}
 stages:
   - steps: 1000
     batch: 8
@@ -41,4 +43,12 @@ stages:
     clip: 1
     objective: {kind: fast}
     optimiser: {kind: muon, rate: 0.0018, adam_rate: 0.0005, momentum: 0.92, weight_decay: 0.01}
+    schedule: {warmup: 50, hold: 0.1, final: 0}
+  - steps: 4000
+    batch: 8
+    crop: 192
+    clip: 1
+    data: {scenes: 600, rooms: 900, blocks: 0, meshes: assets/meshes, photographs: assets/photographs, tof_share: 0}
+    objective: {kind: fast}
+    optimiser: {kind: muon, rate: 0.001, adam_rate: 0.0003, momentum: 0.92, weight_decay: 0.01}
     schedule: {warmup: 50, hold: 0.1, final: 0}

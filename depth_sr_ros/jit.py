@@ -1,14 +1,14 @@
-"""Per-pixel loops, compiled by Numba on first use and cached on disk.
-
-Numba notices a change to a loop's own file only. After changing a constant that a loop imports, delete the
-`__pycache__` folders.
-"""
+"""Per-pixel loops, compiled by Numba on first use and cached on disk."""
 
 from __future__ import annotations
 
 import ctypes
 import logging
+import re
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -28,11 +28,23 @@ _BANDS_A_THREAD = 2  # so that one which has the edges does not keep the others 
 _TORCH, _Work = ctypes.CDLL(torch._C.__file__), ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
+@cache
+def _checksum(module: str) -> int:
+    """Of one of our modules, and of all those that it takes names from."""
+    path = Path(__file__).parent.parent.joinpath(*module.split(".")).with_suffix(".py")
+    source = path.read_text(encoding="utf-8") if path.is_file() else ""  # a package has no names of its own
+    imported = re.findall(rf"^from ({__package__}\.\S+) import", source, re.MULTILINE)
+    return zlib.crc32(f"{source}{[_checksum(each) for each in imported]}".encode())
+
+
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """A loop that Python calls. It releases the GIL."""
+    # Numba files a loop under its name, and would miss a change to a constant or a step in another module.
+    function.__qualname__ += f"_{_checksum(function.__module__):x}"
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        _FirstCompilation.outlook = "every start does, until NUMBA_CACHE_DIR names a folder that can be written"
         return numba.njit(**_OPTIONS)(function)
 
 
@@ -82,12 +94,12 @@ def in_bands(loop: Callable[..., Any], rows: int, pixels: int, *arguments: Any) 
 
 
 class _FirstCompilation(event.Listener):
-    said = False
+    said, outlook = False, "later starts reuse them"
 
     def on_start(self, started: Any) -> None:
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith(__package__):
             self.said = True
-            _log.warning("Compiling the per-pixel stages for this processor; later starts reuse them")
+            _log.warning("Compiling the per-pixel stages for this processor; %s", self.outlook)
 
     def on_end(self, ended: Any) -> None:
         pass

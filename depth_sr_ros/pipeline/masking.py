@@ -187,7 +187,8 @@ def _beside_an_edge(
     sure = belief >= ((limits.least_near if near else limits.least_far) if tall & ~thin else limits.least)
     reach_m = greater((STRAY + f32(1)) * tolerance * reading_m, DECIDED * height_m if tall else f32(0))
     close = (thin | (abs(answer_m - reading_m) < reach_m)) & (reading_m <= high_m)
-    kept_m = lesser(greater(answer_m, reading_m * (f32(1) - tolerance)), reading_m * (f32(1) + tolerance))
+    ahead = f32(LEAST_TOLERANCE) if thin else tolerance  # the nearest of noisy readings lies too near already
+    kept_m = lesser(greater(answer_m, reading_m * (f32(1) - ahead)), reading_m * (f32(1) + tolerance))
     return lesser(kept_m, high_m) if close & sure & (tall | ~flying | (limits.least <= 0)) else f32(np.nan), belief
 
 

@@ -70,7 +70,8 @@ def _beside_an_edge(
         farthest_m = kernels.box_max.torch(depth_m.nan_to_num(0)[None], 3)[0]
         close &= decides | (depth_m <= nearest_m * (1 + _SAME)) | (farthest_m <= depth_m * (1 + _SAME))
     close &= thin | ~decides | (confidence >= torch.where(near, least**masking.NEAR_POWER, least**masking.FAR_POWER))
-    pulled_m = depth_m.clamp(reading_m * (1 - tolerance), reading_m * (1 + tolerance))
+    ahead = torch.where(thin, masking.LEAST_TOLERANCE, tolerance)
+    pulled_m = depth_m.clamp(reading_m * (1 - ahead), reading_m * (1 + tolerance))
     return (
         torch.minimum(pulled_m, high_m),
         close,

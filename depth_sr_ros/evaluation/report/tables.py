@@ -166,6 +166,11 @@ def verdicts(scores: Scores) -> list[str]:
             others = " and ".join(f"{summary[x]['normal_error']:.1f} for {x}" for x in BASELINES if x in summary)
             own = summary[model]["normal_error"]
             sentences.append(f"On flat surfaces, the normals of {model} are {own:.1f} degrees off, against {others}.")
+        own, usual = (summary[each].get("free_space", 0) for each in (model, BASELINE))
+        if own >= usual + 1:
+            sentences.append(
+                f"{model} puts {own:.0f} points a frame in free space, against {usual:.0f} for {BASELINE}."
+            )
         if summary[BASELINE][key] > 0:
             change = summary[model][key] / summary[BASELINE][key] - 1
             how = (

@@ -32,7 +32,7 @@ _PRODUCTS_A_PIXEL = 512  # that take as long as a pixel of another stage
 class Counts(NamedTuple):
     """Features as (bytes - zero) * step, within a border of zeros that is one pixel wide."""
 
-    bytes: np.ndarray  # uint8, (2 + rows) x (columns + _SPARE) x channels in whole blocks
+    bytes: np.ndarray  # uint8, (2 + rows) x (columns + _SPARE) x channels, a multiple of 4
     step: float
     zero: int
 

@@ -110,7 +110,9 @@ class Cameras:
             store.load("layers", seed, scenes),
             store.load("blocks", seed, blocks),
         ]
-        shares = np.array([0.68, 0.24, 0.92 * block_share / (1 - block_share)]) * (np.array([rooms, scenes, blocks]) > 0)
+        shares = np.array([0.68, 0.24, 0.92 * block_share / (1 - block_share)]) * (
+            np.array([rooms, scenes, blocks]) > 0
+        )
         self._shares, self._scales, self._misalignment = shares / shares.sum(), scales, misalignment
         self._real_share, self._infrared_share, self._wall_share = real_share, infrared_share, wall_share
         self._binned_share, self._alike_share = binned_share, alike_share

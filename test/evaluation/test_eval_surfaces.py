@@ -107,7 +107,7 @@ def test_the_summary_says_when_a_model_puts_more_in_free_space_than_bicubic(poin
     summary = {"mine": {"mae": 1, "free_space": points}, "bicubic": {"mae": 2, "free_space": 20}}
     for figures in summary.values():
         figures |= {COMMON + "mae": figures["mae"], "coverage": 1}
-    scores = Scores("bag", "truth", list(summary), {"mask": True})
+    scores = Scores("bag", "truth", list(summary), {"masked": True})
     scores.summary = lambda: summary
     assert ("mine puts 40 points a frame in free space, against 20 for bicubic." in verdicts(scores)) == said
     assert len(verdicts(scores)) == 1 + said

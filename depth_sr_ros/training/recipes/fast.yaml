@@ -36,3 +36,9 @@ stages:
     objective: {kind: camera, flatness: 0.45}
     optimiser: {kind: muon, rate: 0.0007, adam_rate: 0.0002, momentum: 0.92, weight_decay: 0.01}
     schedule: {warmup: 50, hold: 0.1, final: 0}
+  - <<: *stage
+    steps: 4000
+    data: {wall_share: 0.16, binned_share: 0.15, alike_share: 0.5, block_share: 0.16}
+    objective: {kind: camera, flatness: 0.45, caution: 1.0}
+    optimiser: {kind: muon, rate: 0.001, adam_rate: 0.0003, momentum: 0.92, weight_decay: 0.01}
+    schedule: {warmup: 100, hold: 0.15, final: 0}

@@ -13,17 +13,22 @@ model:
     residual: true
     scaling: local
 store: float16
-data: {kind: generated, seed: 0, scenes: 2000, rooms: 1200, scales: [2, 16], tof_share: 0.4}
+threads: 1
+compile: true
+data: &data
+  {kind: generated, seed: 0, scenes: 600, rooms: 900, meshes: assets/meshes, photographs: assets/photographs,
+   scales: [2, 16], tof_share: 0.25, softness: [0.4, 0.95], ripple_share: 0.6}
 validation:
-  every: 700
+  every: 1000
   sets:
-    clean: {count: 16, crop: 224, data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, scales: [8, 8], tof_share: 0}}
-    tof: {count: 16, crop: 224, data: {kind: generated, seed: 1000, scenes: 60, rooms: 60, scales: [3, 8], tof_share: 1}}
+    clean: {count: 24, crop: 224, data: &held_out {<<: *data, seed: 1000, scenes: 60, rooms: 60, scales: [4, 8], tof_share: 0}}
+    tof: {count: 12, crop: 224, data: {<<: *held_out, scales: [3, 8], tof_share: 1}}
 stages:
-  - objective: {kind: ducos, loss: relative}
-    steps: 2100
+  - &stage
+    objective: {kind: ducos, loss: relative}
+    steps: 5000
     batch: 8
-    crop: 96
+    crop: 112
     clip: 1
-    optimiser: {kind: muon, rate: 0.008, adam_rate: 0.0015, momentum: 0.92}
-    schedule: {warmup: 30, hold: 0.4, final: 0.357143}
+    optimiser: {kind: muon, rate: 0.004, adam_rate: 0.0008, momentum: 0.92, weight_decay: 0.01}
+    schedule: {warmup: 50, hold: 0.3, final: 0}

@@ -5,7 +5,7 @@ import copy
 import pytest
 import torch
 
-from depth_sr_ros import Upsampler, jit
+from depth_sr_ros import Prediction, Upsampler, jit
 from depth_sr_ros.models.catalogue import load_model
 from depth_sr_ros.models.fast.dot_products import INSTRUCTIONS
 from depth_sr_ros.models.fast.network import CameraNet
@@ -65,3 +65,13 @@ def test_a_wider_and_deeper_network_starts_with_the_same_answer():
     large.load_state_dict(large.inherited(small.state_dict()), strict=False)
     arguments = *parity.built_in_frame((24, 32), (96, 128)), (96, 128)
     torch.testing.assert_close(large(*arguments).depth, small(*arguments).depth, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize(("step_m", "confidence"), [(0.0, 0.8), (0.12, 0.4), (0.36, 0.08)])
+def test_mirrored_passes_that_disagree_lower_the_confidence(step_m, confidence, monkeypatch):
+    """Each pass puts the left half before the right one, so the mirrored passes contradict the others."""
+    answer = 2 + step_m * torch.tensor([-0.5, 0.5]).repeat_interleave(8).expand(1, 1, 16, 16)
+    monkeypatch.setattr(CameraNet, "refine", lambda *_: Prediction(answer, torch.full_like(answer, 0.8)))
+    joined = CameraNet(flips=4)(torch.full((1, 1, 4, 4), 2.0), None, (16, 16))
+    torch.testing.assert_close(joined.depth, torch.full_like(answer, 2))
+    torch.testing.assert_close(joined.confidence, torch.full_like(answer, confidence))

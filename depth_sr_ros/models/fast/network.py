@@ -45,6 +45,7 @@ from depth_sr_ros.models.fast.trunk import INPUT_STEP, Trunk, as_bytes
 from depth_sr_ros.models.filling import fill_holes
 
 _FLIPS = ((), (0, 1), (0,), (1,))
+_DISPUTE = 0.06  # mirrored answers this share of the depth apart halve the confidence: their mean may be on no surface
 
 
 def noise_level(depth: Tensor) -> Tensor:
@@ -222,4 +223,7 @@ class CameraNet(DepthModel):
             flipped = None if guide is None else guide.flip(last)
             answer = one_pass(depth.flip(planar), flipped, size, None if infrared is None else infrared.flip(planar))
             answers.append([output.flip(planar) for output in answer[:2] if output is not None])
-        return Prediction(*(torch.stack(outputs).mean(0) for outputs in zip(*answers, strict=True)))
+        depths, confidences = (torch.stack(outputs) for outputs in zip(*answers, strict=True))
+        joined = depths.mean(0)
+        dispute = (depths.amax(0) - depths.amin(0)) / (_DISPUTE * joined).clamp(min=TINY)
+        return Prediction(joined, confidences.mean(0) / (1 + dispute.square()))

@@ -12,7 +12,8 @@ validation:
     coarse: {count: 24, crop: 224, data: {<<: *held_out, scales: [3, 8]}}
     ideal: {count: 24, crop: 224, data: {<<: *held_out, scales: [4, 4], real_share: 0}}
 stages:
-  - steps: 8000
+  - &stage
+    steps: 8000
     batch: 8
     crop: 160
     clip: 2
@@ -20,3 +21,7 @@ stages:
     objective: {kind: camera, flatness: 0.45}
     optimiser: {kind: muon, rate: 0.0018, adam_rate: 0.0006, momentum: 0.92, weight_decay: 0.01}
     schedule: {warmup: 100, hold: 0.15, final: 0}
+  - <<: *stage
+    data: {wall_share: 0.12, binned_share: 0.15, alike_share: 0.5, block_share: 0.1}
+    objective: {kind: camera, flatness: 0.45, caution: 1.0}
+    optimiser: {kind: muon, rate: 0.0012, adam_rate: 0.0004, momentum: 0.92, weight_decay: 0.01}

@@ -5,8 +5,11 @@ import pytest
 import torch
 
 from depth_sr_ros.models.base import Prediction
+from depth_sr_ros.models.catalogue import load_model
+from depth_sr_ros.training.data.batches import Batch
 from depth_sr_ros.training.data.cameras import Cameras
 from depth_sr_ros.training.objectives import camera
+from depth_sr_ros.training.objectives.base import CameraObjective, Lesson
 
 
 @pytest.fixture(autouse=True)
@@ -40,3 +43,14 @@ def test_caution_doubles_the_pull_on_an_answer_far_behind_its_surface_and_leaves
     depth[..., 4:] -= error
     camera.loss(Prediction(depth.requires_grad_()), truth * 1.01, truth, flatness=0, caution=1).backward()
     assert float(depth.grad[..., 0].mean() / -depth.grad[..., 7].mean()) == pytest.approx(factor, rel=1e-3)
+
+
+def test_a_teachers_answer_that_is_no_depth_teaches_nothing(monkeypatch):
+    batch, pupil, teacher = Batch.of(samples(2)), load_model("fast"), load_model("fast")
+    lesson, losses = Lesson(CameraObjective(pupil), False, teacher, 0.5), []
+    for answer_m in (torch.nan, 0.0, -0.04):
+        taught = batch.truth.clone()
+        taught[..., 40, 40] = answer_m
+        monkeypatch.setattr(teacher, "refine", lambda *_, taught=taught: Prediction(taught))
+        losses.append(lesson(batch)["loss"].item())
+    assert np.isfinite(losses).all() and len(set(losses)) == 1

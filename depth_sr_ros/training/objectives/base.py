@@ -119,6 +119,7 @@ class Lesson(nn.Module):
                 torch.autocast(device, torch.bfloat16, self.mixed and self.teacher.allows_bfloat16),
             ):
                 taught = self.teacher.refine(teacher_input, batch.guide).depth
+            taught = torch.where(taught > 0, taught, torch.nan)  # beside a tall edge it can overshoot past the camera
             terms["teacher"] = self.objective.terms(output, prepared, taught)["loss"]
             terms["loss"] = torch.lerp(terms["loss"], terms["teacher"], self.weight)
         return terms

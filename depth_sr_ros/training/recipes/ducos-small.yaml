@@ -32,3 +32,7 @@ stages:
     clip: 1
     optimiser: {kind: muon, rate: 0.004, adam_rate: 0.0008, momentum: 0.92, weight_decay: 0.01}
     schedule: {warmup: 50, hold: 0.3, final: 0}
+  - <<: *stage
+    steps: 9000
+    optimiser: {kind: muon, rate: 0.0025, adam_rate: 0.0005, momentum: 0.92, weight_decay: 0.01}
+    schedule: {warmup: 100, hold: 0.1, final: 0}

@@ -10,6 +10,7 @@ import torch
 from support.bags import PERIOD_NS, RIG, START_NS, captures, depth_sr, entries, refusal, save
 from support.scenes import capture, make_rig, wall
 
+from depth_sr_ros.models.fast.trunk import Bytes
 from depth_sr_ros.pipeline.misalignment import offset_of
 from depth_sr_ros.recordings.opening import generated_recording
 from depth_sr_ros.simulation.casting import Solid
@@ -77,10 +78,13 @@ def test_it_learns_a_cameras_bias_and_reports_on_the_held_out_end(tmp_path, caps
     assert f"MAE {before * 1000:.1f} -> {after * 1000:.1f} mm" in capsys.readouterr().out
 
 
-def test_it_says_so_when_the_new_weights_are_no_better(tmp_path, capsys):
+def test_it_says_so_when_the_new_weights_are_no_better(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(Bytes, "pace", 0.0)  # with the rate of 0, nothing changes
     bag = save(tmp_path / "bag", entries(10, truth=False))
     scores = train(tmp_path, bag, "stages.0.steps=1", "stages.0.optimiser.rate=0", "data.scale=2")
     assert scores["reference"] == "reduced"
+    after, before, _ = (model["common"]["mae"] for model in scores["models"].values())
+    assert after == before
     last = capsys.readouterr().out.splitlines()[-1]
     assert "no better" in last and last.endswith("Keep fast")
 

@@ -36,6 +36,7 @@ class Bytes(nn.Module):
     """
 
     reach: Tensor
+    pace = 0.02  # of `reach` towards a batch's, whatever the learning rate
 
     def __init__(self, signed: bool = True) -> None:
         super().__init__()
@@ -51,7 +52,7 @@ class Bytes(nn.Module):
         if self.training and self.rounds and torch.is_grad_enabled():
             with torch.no_grad():  # the eighth moment heeds a long tail, but no single outlier
                 usual = values[:, :, ::3, ::3].float().square().square().square().mean() ** (1 / 8)
-                self.reach.lerp_(2.2 * usual + 1e-3, 0.02)
+                self.reach.lerp_(2.2 * usual + 1e-3, self.pace)
         if self.limits:
             return values.clamp_(*self.limits)
         return as_bytes(values, self.step, self.signed, self.training) if self.rounds else values

@@ -9,6 +9,7 @@ from collections.abc import Sized
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from tqdm import tqdm
@@ -37,6 +38,7 @@ def train(recipe: Recipe, out: str | Path) -> Path:
     """Run or resume `recipe` in the folder `out`; return the best checkpoint, or without validation the last."""
     if recipe.threads:
         torch.set_num_threads(recipe.threads)
+    cv2.setNumThreads(1)  # or each worker would start a pool as large as the machine
     torch.manual_seed(recipe.seed)
     folder = RunFolder(Path(out), recipe)
     with joined(recipe.device) as processes, logging_redirect_tqdm():
@@ -121,12 +123,13 @@ class _Run:
         if done and self.saved:
             optimisers.restore(self.saved["optimisers"])
             objective.state = self.saved["objective"]
-        if self.recipe.compile and (lost := lesson.lost_by_compiling(batches[done].to(self.processes.device))):
-            raise SettingsError(f"the compiled code loses the gradient of {lost[0]}; set compile=false")
         forward = self.processes.wrap(lesson)
         recent: list[float] = []
-        for step, batch in enumerate(batches.over(range(done, steps), self.recipe.workers), done):
-            tensors = forward(batch.to(self.processes.device))
+        for step, made in enumerate(batches.over(range(done, steps), self.recipe.workers, lesson.models), done):
+            batch = made.to(self.processes.device)
+            if step == done and self.recipe.compile and (lost := lesson.lost_by_compiling(batch)):
+                raise SettingsError(f"the compiled code loses the gradient of {lost[0]}; set compile=false")
+            tensors = forward(batch)
             tensors["loss"].backward()
             tensors["norm"] = torch.nn.utils.clip_grad_norm_(optimisers.weights, stage.clip or math.inf, foreach=True)
             terms = self.processes.mean(tensors)

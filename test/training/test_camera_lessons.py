@@ -52,5 +52,5 @@ def test_a_teachers_answer_that_is_no_depth_teaches_nothing(monkeypatch):
         taught = batch.truth.clone()
         taught[..., 40, 40] = answer_m
         monkeypatch.setattr(teacher, "refine", lambda *_, taught=taught: Prediction(taught))
-        losses.append(lesson(batch)["loss"].item())
+        losses.append(lesson(batch.ready_for(pupil, teacher))["loss"].item())
     assert np.isfinite(losses).all() and len(set(losses)) == 1

@@ -34,7 +34,7 @@ def reached(model, term):
 
 
 def test_each_constraints_gradient_reaches_its_weights(ducos, batch):
-    terms = Lesson(DuCosObjective(ducos), False, None, 0)(batch)
+    terms = Lesson(DuCosObjective(ducos), False, None, 0)(batch.ready_for(ducos))
     fit, fusion, gradient = (reached(ducos, terms[name]) for name in ("reconstruction", "fusion", "gradient"))
     aligners = {"depth_branch.align_prompt.weight", "depth_branch.align_depth.weight"}
     decoder = {"depth_branch.gather.weight", "depth_branch.tail.weight"}
@@ -87,7 +87,7 @@ def test_a_pcnn_trains_the_half_that_is_not_frozen(batch, frozen, learners):
     model = Fmpn(pairs=[[3, 5]])
     objective = PcnnObjective(model, frozen=frozen)
     objective.freeze_others()
-    names = reached(model, Lesson(objective, False, None, 0)(batch)["loss"])
+    names = reached(model, Lesson(objective, False, None, 0)(batch.ready_for(model))["loss"])
     assert {tuple(name.split(".")[:3]) for name in names} == {("pcnns", "3+5", half) for half in learners}
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import zip_longest
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,18 @@ from depth_sr_ros.training.data.sample import Sample, Source
 
 def _image(array: np.ndarray) -> Tensor:
     return torch.from_numpy(np.ascontiguousarray(array))[None, None]
+
+
+class Ready(NamedTuple):
+    """A batch in a few whole tensors. Preparing is many small operations, which would keep a GPU waiting."""
+
+    prepared: Sequence[Sequence[Tensor]]  # by each model: the pupil, then any teacher
+    guide: Tensor
+    truth: Tensor
+
+    def to(self, device: torch.device) -> Ready:
+        prepared = [[part.to(device, non_blocking=True) for part in parts] for parts in self.prepared]
+        return Ready(prepared, self.guide.to(device, non_blocking=True), self.truth.to(device, non_blocking=True))
 
 
 class Batch(NamedTuple):
@@ -48,6 +62,9 @@ class Batch(NamedTuple):
         parts = (model.prepare(depth, size, infrared) for depth, infrared in zip_longest(self.depths, self.infrareds))
         return tuple(map(torch.cat, zip(*parts, strict=True)))
 
+    def ready_for(self, *models: DepthModel) -> Ready:
+        return Ready([self.prepared_by(model) for model in models], self.guide, self.truth)
+
 
 @dataclass(frozen=True)
 class Batches(Dataset[Batch]):
@@ -62,7 +79,9 @@ class Batches(Dataset[Batch]):
         generators = (np.random.default_rng((*self.seed, step, place)) for place in self.places)
         return Batch.of([self.source.sample(random, self.crop) for random in generators])
 
-    def over(self, steps: range, workers: int) -> Iterable[Batch]:
+    def over(self, steps: range, workers: int, models: Sequence[DepthModel]) -> Iterable[Ready]:
+        """Those steps' batches, made and prepared on the CPU: by `workers` processes, if any."""
+        ready = methodcaller("ready_for", *(deepcopy(model).cpu() for model in models))
         if not workers:
-            return map(self.__getitem__, steps)
-        return DataLoader(self, batch_size=None, sampler=steps, num_workers=workers)
+            return map(ready, map(self.__getitem__, steps))
+        return DataLoader(self, batch_size=None, sampler=steps, num_workers=workers, collate_fn=ready)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from depth_sr_ros.models.base import DepthModel, Prediction
-from depth_sr_ros.training.data.batches import Batch
+from depth_sr_ros.training.data.batches import Ready
 from depth_sr_ros.training.objectives import camera, clean
 
 Terms = dict[str, Tensor]  # scalars; "loss" is minimised and all are logged
@@ -93,32 +93,36 @@ class Lesson(nn.Module):
         self.teacher, self.weight = teacher and teacher.eval().requires_grad_(False), weight
         self._attempt = torch.compile(self._plainly, dynamic=False) if compiled else self._plainly
 
+    @property
+    def models(self) -> list[DepthModel]:
+        """Those that a batch must be ready for."""
+        return [self.model] if self.teacher is None else [self.model, self.teacher]
+
     def _plainly(self, prepared: tuple[Tensor, ...], guide: Tensor, truth: Tensor) -> tuple[Any, Terms]:
         with torch.autocast(truth.device.type, torch.bfloat16, self.mixed):
             output = self.objective.predict(prepared, guide)
         return None if self.teacher is None else output, self.objective.terms(output, prepared, truth)
 
-    def lost_by_compiling(self, batch: Batch) -> list[str]:
+    def lost_by_compiling(self, batch: Ready) -> list[str]:
         """The weights that get a gradient from the plain code, and none from the compiled. torch 2.13 can do that."""
         weights = {name: weight for name, weight in self.model.named_parameters() if weight.requires_grad}
         reached = []
         for attempt in self._plainly, self._attempt:
-            attempt(batch.prepared_by(self.model), batch.guide, batch.truth)[1]["loss"].backward()
+            attempt(tuple(batch.prepared[0]), batch.guide, batch.truth)[1]["loss"].backward()
             reached.append({name for name, weight in weights.items() if weight.grad is not None and weight.grad.any()})
             self.model.zero_grad()
         return sorted(reached[0] - reached[1])
 
-    def forward(self, batch: Batch) -> Terms:
+    def forward(self, batch: Ready) -> Terms:
         device = batch.truth.device.type
-        prepared = batch.prepared_by(self.model)
+        prepared = tuple(batch.prepared[0])
         output, terms = self._attempt(prepared, batch.guide, batch.truth)
         if self.teacher is not None:
-            teacher_input = batch.prepared_by(self.teacher)
             with (
                 torch.no_grad(),
                 torch.autocast(device, torch.bfloat16, self.mixed and self.teacher.allows_bfloat16),
             ):
-                taught = self.teacher.refine(teacher_input, batch.guide).depth
+                taught = self.teacher.refine(tuple(batch.prepared[1]), batch.guide).depth
             taught = torch.where(taught > 0, taught, torch.nan)  # beside a tall edge it can overshoot past the camera
             terms["teacher"] = self.objective.terms(output, prepared, taught)["loss"]
             terms["loss"] = torch.lerp(terms["loss"], terms["teacher"], self.weight)

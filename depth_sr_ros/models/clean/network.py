@@ -33,12 +33,12 @@ from depth_sr_ros.models.clean.layers import (
     whole_cells,
 )
 from depth_sr_ros.models.filling import fill_holes, noise_level
+from depth_sr_ros.models.mirroring import mirrored_answers
 
 _LARGEST_SCALE = 16
 _HINTS = 10
 _MIXED = 48
 _DIMMEST = 0.01  # the floor of the guide's contrast
-_FLIPS = ((), (0, 1), (0,), (1,))
 
 
 def _channel_mean(cells: Tensor) -> Tensor:
@@ -192,7 +192,9 @@ class FastNet(DepthModel):
         confidence = self.confidence(features).float().add_(3).sigmoid_()
         return Prediction(from_cells(depth, size), from_cells(confidence, size))
 
-    def _one_pass(self, depth: Tensor, guide: Tensor | None, size: tuple[int, int]) -> Prediction:
+    def _one_pass(
+        self, depth: Tensor, guide: Tensor | None, size: tuple[int, int], _infrared: None = None
+    ) -> Prediction:
         with full_precision(depth):
             prepared = self._prepare(depth, size, guide)
         return self.refine(prepared, guide)
@@ -207,9 +209,5 @@ class FastNet(DepthModel):
     ) -> Prediction:
         if self.settings["flips"] == 1:
             return self._one_pass(depth, guide, size)
-        answers = []
-        for axes in _FLIPS[: self.settings["flips"]]:
-            planar, last = [axis + 2 for axis in axes], [axis + 1 for axis in axes]
-            mirrored = self._one_pass(depth.flip(planar), None if guide is None else guide.flip(last), size)
-            answers.append([output.flip(planar) for output in mirrored if output is not None])
-        return Prediction(*(torch.stack(outputs).mean(0) for outputs in zip(*answers, strict=True)))
+        answers = mirrored_answers(self._one_pass, self.settings["flips"], depth, guide, size, None)
+        return Prediction(*(stacked.mean(0) for stacked in answers))

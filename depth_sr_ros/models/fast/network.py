@@ -43,8 +43,8 @@ from depth_sr_ros.models.fast.dot_products import INSTRUCTIONS
 from depth_sr_ros.models.fast.eight_bit import FloatTrunk, IntegerTrunk
 from depth_sr_ros.models.fast.trunk import INPUT_STEP, Trunk, as_bytes
 from depth_sr_ros.models.filling import fill_holes
+from depth_sr_ros.models.mirroring import mirrored_answers
 
-_FLIPS = ((), (0, 1), (0,), (1,))
 _DISPUTE = 0.06  # mirrored answers this share of the depth apart halve the confidence: their mean may be on no surface
 
 
@@ -217,13 +217,7 @@ class CameraNet(DepthModel):
     ) -> Prediction:
         if self.settings["flips"] == 1:
             return one_pass(depth, guide, size, infrared)
-        answers = []
-        for axes in _FLIPS[: self.settings["flips"]]:
-            planar, last = [axis + 2 for axis in axes], [axis + 1 for axis in axes]
-            flipped = None if guide is None else guide.flip(last)
-            answer = one_pass(depth.flip(planar), flipped, size, None if infrared is None else infrared.flip(planar))
-            answers.append([output.flip(planar) for output in answer[:2] if output is not None])
-        depths, confidences = (torch.stack(outputs) for outputs in zip(*answers, strict=True))
+        depths, confidences = mirrored_answers(one_pass, self.settings["flips"], depth, guide, size, infrared)
         joined = depths.mean(0)
         dispute = (depths.amax(0) - depths.amin(0)) / (_DISPUTE * joined).clamp(min=TINY)
         return Prediction(joined, confidences.mean(0) / (1 + dispute.square()))

@@ -1,5 +1,5 @@
 # The shipped `clean`; run it in a checkout. It grows the weights of the recipe `base` by blocks and predicted kernels.
-# Only its last stage is free of noise. docs/training.md says what assets/ holds.
+# Only its last two stages are free of noise. docs/training.md says what assets/ holds.
 init: test/released/stored/fast.safetensors
 model: {settings: {extra: [1, 1, 2], taps: true, flips: 4}}
 threads: 1
@@ -44,7 +44,8 @@ stages:
     objective: {kind: fast}
     optimiser: {kind: muon, rate: 0.0018, adam_rate: 0.0005, momentum: 0.92, weight_decay: 0.01}
     schedule: {warmup: 50, hold: 0.1, final: 0}
-  - steps: 4000
+  - &noise_free
+    steps: 4000
     batch: 8
     crop: 192
     clip: 1
@@ -52,3 +53,4 @@ stages:
     objective: {kind: fast}
     optimiser: {kind: muon, rate: 0.001, adam_rate: 0.0003, momentum: 0.92, weight_decay: 0.01}
     schedule: {warmup: 50, hold: 0.1, final: 0}
+  - {<<: *noise_free, steps: 5000}

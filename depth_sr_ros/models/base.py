@@ -73,6 +73,10 @@ class DepthModel(nn.Module):
         """Fastest first. The first that passes the parity check is used. `bfloat16` says if the processor has it."""
         return iter(())
 
+    def _for_autocast(self, precision: torch.dtype) -> DepthModel:
+        """Itself, or a copy that has done once what it would do to its weights for every frame."""
+        return self
+
     def load_pretrained(self, parent: DepthModel | None = None) -> None:
         """Before training: fetch any published weights that `parent`, from which it starts, has not given it."""
 

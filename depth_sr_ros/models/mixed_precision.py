@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,8 +14,10 @@ from depth_sr_ros.models.base import DepthModel, Prediction, TunedPath
 def mixed_precision(model: DepthModel, precision: torch.dtype) -> TunedPath:
     """Convolutions run in `precision`; enlargement and normalisation stay in float32."""
 
-    def forward(depth: Tensor, *others: Any) -> Prediction:
+    def forward(ready: DepthModel, depth: Tensor, *others: Any) -> Prediction:
         with torch.autocast(depth.device.type, precision, cache_enabled=False):
-            return model(depth, *others)
+            return ready(depth, *others)
 
-    return TunedPath(f"torch {str(precision).removeprefix('torch.')}", lambda: forward)
+    return TunedPath(
+        f"torch {str(precision).removeprefix('torch.')}", lambda: partial(forward, model._for_autocast(precision))
+    )

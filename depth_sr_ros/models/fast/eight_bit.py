@@ -204,13 +204,7 @@ class FloatTrunk:
     """The same in floating point, for processors without 8-bit dot products."""
 
     def __init__(self, original: trunk.Trunk) -> None:
-        self._trunk = copy.deepcopy(original)
-        for module in self._trunk.modules():
-            if isinstance(module, trunk.Bytes) and module.rounds:
-                module.rounds, module.limits = False, (-float(module.reach) * module.signed, float(module.reach))
-        for ours, theirs in zip(self._trunk.modules(), original.modules(), strict=True):
-            if isinstance(ours, trunk.Conv) and isinstance(theirs, trunk.Conv):
-                ours.weight.data.copy_(theirs.rounded_weight())
+        self._trunk = original.settled()
 
     def __call__(self, depth: np.ndarray, guide: np.ndarray) -> np.ndarray:
         inputs = (torch.from_numpy(each[None].transpose(0, 3, 1, 2)).float() for each in (depth, guide))

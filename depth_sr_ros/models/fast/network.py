@@ -8,6 +8,7 @@ This file is the torch version, which trains, exports and runs on a GPU; `compil
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -155,6 +156,11 @@ class CameraNet(DepthModel):
         if self.settings["eight_bit"] and INSTRUCTIONS:
             yield path(f"Numba int8 with {INSTRUCTIONS.name}", partial(IntegerTrunk, self.trunk))
         yield path("Numba and torch float32", partial(FloatTrunk, self.trunk))
+
+    def _for_autocast(self, precision: torch.dtype) -> DepthModel:
+        model = deepcopy(self)
+        model.trunk = self.trunk.settled().to(precision)
+        return model
 
     def prepare(self, depth: Tensor, size: tuple[int, int], infrared: Tensor | None = None) -> tuple[Tensor, ...]:
         """The enlarged depth and infrared amplitude, and on the grid: noise, holes, scale and where readings lie."""

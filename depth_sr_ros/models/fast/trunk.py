@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
 from itertools import pairwise
 
 import torch
@@ -165,6 +166,17 @@ class Trunk(nn.Module):
         for module in self.modules():
             if isinstance(module, Bytes):
                 module.rounds = eight_bit
+
+    @torch.no_grad()
+    def settled(self) -> Trunk:
+        """A copy that cannot learn: its weights are rounded once, and its features clipped in place."""
+        trunk = deepcopy(self)
+        for module in trunk.modules():
+            if isinstance(module, Conv):  # it comes before its `Bytes`
+                module.weight.copy_(module.rounded_weight())
+            elif isinstance(module, Bytes) and module.rounds:
+                module.rounds, module.limits = False, (-float(module.reach) * module.signed, float(module.reach))
+        return trunk
 
     def forward(self, depth: Tensor, guide: Tensor) -> Tensor:
         guide = self.guide_stem(guide)

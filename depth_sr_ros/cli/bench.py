@@ -44,8 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--backend",
         action="append",
-        choices=("auto", "float32", "onnx"),
-        help="The default path, plain torch, or an export in ONNX Runtime; may be repeated",
+        choices=("auto", "float32", "onnx", "compiled"),
+        help="The default path, plain torch, an export in ONNX Runtime, or a GPU's fused kernels; may be repeated",
     )
     group.add_argument("--frames", type=within(int, 1, 100_000), default=100, help="Frames to time (default 100)")
     bench_live.add_arguments(parser)

@@ -134,7 +134,7 @@ class Pipeline:
     def _stages_for(self, frame: Frame) -> Stages:
         cameras, memory = (frame.rig.depth, frame.rig.color), self._memory
         if self._stages is None or self._stages.cameras != cameras:
-            self._stages, self._replay = Stages(self.settings, self.upsampler, frame.rig), Replay()
+            self._stages, self._replay = Stages(self.settings, self.upsampler, frame.rig), Replay(self.settings.compile)
             self._rectifier = Rectifier(frame.rig.color, self._stages.view) if frame.rig.color else None
         if memory.cameras != cameras:
             memory.fusion.restart()

@@ -142,12 +142,13 @@ def _time_wholes(pipeline: Pipeline, frame: Frame, count: int) -> dict[str, dict
     register = Registration(frame.rig, frame.rig.view(), pipeline.upsampler.device)
     raw_m = torch.from_numpy(np.nan_to_num(frame.depth_m)).to(pipeline.upsampler.device)
     fusing = Pipeline(replace(pipeline.settings, temporal_enabled=True), pipeline.upsampler)
+    filling = Pipeline(replace(pipeline.settings, compile=False), pipeline.upsampler)
     stamps_ns = itertools.count(1, 33_333_333)
     ours = {
         "Registration": lambda: register(raw_m),
         "Upsampler": lambda: pipeline.upsampler(frame.depth_m, rgb),
         "Pipeline": lambda: pipeline.process(frame, {"depth_m"}),
-        "with filling": lambda: pipeline.process(frame, {"filled_m"}),
+        "with filling": lambda: filling.process(frame, {"filled_m"}),
         "with fusion": lambda: fusing.process(replace(frame, stamp_ns=next(stamps_ns)), {"depth_m"}),
     }
     peers, watch = _peers(frame, baselines.fill_nearest(frame.depth_m)), _Stopwatch(pipeline.upsampler.device)
@@ -203,6 +204,7 @@ def _measure(settings: Settings, plain: bool, frame: Frame, count: int) -> dict[
 def measure_apart(settings: Settings, backend: str, sizes: _Sizes, count: int) -> dict[str, Any]:
     """Measure one case in a process of its own, so that its peak memory is its own."""
     rig, model = rig_of_sizes(*sizes), settings.model
+    settings = replace(settings, compile=backend == "compiled")
     frame, truth_m = next(render_frames(1, rig=rig))
     multiply_adds = _multiply_adds(model, rig.depth.shape, truth_m.shape)
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

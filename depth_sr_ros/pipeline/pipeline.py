@@ -72,6 +72,11 @@ class Pipeline:
         self._replay, self._memory = Replay(), _Memory()
         self._warned: set[str] = set()
 
+    @property
+    def _compiling(self) -> bool:
+        """Whether the present frame, or else the last, waits for `compile`."""
+        return self._replay.compiling
+
     def continue_from(self, earlier: Pipeline) -> None:
         """Take over what `earlier` has learned from its frames, as far as the change of settings leaves it true."""
         self._memory = earlier._memory

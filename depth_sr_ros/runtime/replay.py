@@ -45,6 +45,7 @@ class Replay:
     """Runs work on a GPU plainly at first, and from a graph once the same work keeps coming."""
 
     def __init__(self, compiles: bool = False) -> None:
+        self.compiling = False  # from the start of a compilation until the next call
         self._compiles = compiles
         self._compiled: dict[Hashable, _Work] = {}  # kept, so that work which comes back does not wait again
         self._key: Hashable = None
@@ -60,6 +61,7 @@ class Replay:
         if self._key != (key, len(inputs)):
             self._key, self._calls, self._graph = (key, len(inputs)), 0, None
         self._calls += 1
+        self.compiling = False
         if self._graph:
             with torch.cuda.device(inputs[0].device):
                 return self._graph(inputs)
@@ -68,6 +70,7 @@ class Replay:
             try:
                 with torch.cuda.device(inputs[0].device):
                     if self._compiles and self._key not in self._compiled:
+                        self.compiling = True
                         self._compiled[self._key] = compiled(work, [tensor.clone() for tensor in inputs])
                     self._graph = _Graph(self._compiled.get(self._key, work), inputs)
             except RuntimeError as error:

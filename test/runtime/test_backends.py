@@ -7,7 +7,7 @@ from depth_sr_ros import DepthSrError, Pipeline, Settings, Upsampler
 from depth_sr_ros.frame import OUTPUTS
 from depth_sr_ros.models.catalogue import load_model
 from depth_sr_ros.pipeline.stages import Stages
-from depth_sr_ros.runtime import devices, parity, transfer
+from depth_sr_ros.runtime import devices, parity, replay, transfer
 from depth_sr_ros.runtime.torch_runner import TorchRunner
 from depth_sr_ros.training.processes import joined
 
@@ -106,17 +106,49 @@ def test_the_gpu_code_gives_the_same_depth_on_a_cpu(monkeypatch):
     assert np.isclose(found, expected, rtol=0.005, equal_nan=True).mean() > 0.99
 
 
+def test_the_compiler_is_given_a_trace_that_holds_for_other_frames(monkeypatch):
+    monkeypatch.setattr("depth_sr_ros.kernels.on_host", lambda image: False)
+    monkeypatch.setattr(torch, "compile", lambda trace, **_: trace)
+    first, second = (box_scene(make_rig((40, 30), (160, 120)), box_x_m=x, noise=0.006)[0] for x in (0, 0.1))
+    pipeline = Pipeline(upsampler=Upsampler(plain()))
+    stages = pipeline._stages_for(first)
+    images = [pipeline._inputs(frame, stages)[0] for frame in (first, second)]
+    tensors = [transfer.upload(list(each.values()), CPU) for each in images]
+
+    def work(*inputs):
+        return stages(frozenset({"depth_m"}), dict(zip(images[0], inputs, strict=True)), lambda stage: None)[0]
+
+    with torch.inference_mode():
+        work(*tensors[0])
+        traces = [replay.compiled(work, each) for each in tensors]
+        assert work not in traces
+        of_other, of_own, expected = (each(*tensors[1]) for each in (*traces, work))
+    torch.testing.assert_close(of_other, of_own, rtol=0, atol=0, equal_nan=True)
+    torch.testing.assert_close(of_own, expected, rtol=0, atol=1e-3, equal_nan=True)  # a trace rounds differently
+
+
+def test_work_that_cannot_be_compiled_runs_as_it_is(caplog):
+    def work(depth):
+        return {"depth": depth * depth.max().item()}
+
+    assert replay.compiled(work, [torch.ones(2)]) is work
+    assert "cannot be compiled" in caplog.text
+
+
 def test_packed_tensors_come_back_whole():
     tensors = [torch.arange(5, dtype=torch.uint8), torch.rand(3, 4).T, torch.tensor([7])]
     assert all(map(torch.equal, transfer.unpack(transfer.pack(tensors), tensors), tensors))
 
 
 @needs_gpu
-def test_cuda_and_its_graph_agree_with_the_cpu():
-    on_gpu, on_cpu = Pipeline(Settings(device="cuda")), Pipeline(Settings(device="cpu"))
+@pytest.mark.parametrize("compiles", [False, True])
+def test_cuda_and_its_graph_agree_with_the_cpu(compiles, caplog):
+    on_gpu, on_cpu = Pipeline(Settings(device="cuda", compile=compiles)), Pipeline(Settings(device="cpu"))
     assert "float16 on cuda" in on_gpu.upsampler.description
     for index in range(6):
         frame, _ = box_scene(box_x_m=0.02 * index, noise=0.006)
         found, expected = (pipeline.process(frame).cloud[..., :3] for pipeline in (on_gpu, on_cpu))
         assert np.isclose(found, expected, rtol=0.005, equal_nan=True).mean() > 0.99
     assert on_gpu._replay._graph
+    assert ("Compiling for this GPU" in caplog.text) == compiles
+    assert "cannot be compiled" not in caplog.text

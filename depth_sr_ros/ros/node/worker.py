@@ -27,6 +27,7 @@ GIVE_UP_AFTER_NS = 10_000_000_000  # of nothing but failures; a lost CUDA contex
 GIVE_UP_AFTER_FRAMES = 10
 SLOW_FRAME_NS = 5_000_000_000
 HUNG_FRAME_NS = 60_000_000_000  # or 20 times the slowest frame so far, whichever is longer
+HUNG_COMPILATION_NS = 1_800_000_000_000
 
 
 class Sink(Protocol):
@@ -102,7 +103,8 @@ class Worker:
             if now_ns - time_ns < (3 if blocking else 1) * RECENT_NS:
                 problems.append(Problem(kind, text, blocking or kind == "inference"))
         if (since_ns := self._busy_since_ns) and now_ns - since_ns > SLOW_FRAME_NS:
-            text = f"one frame has taken {(now_ns - since_ns) / 1e9:.0f} s so far; choose a faster model or device"
+            remedy = "it waits for the compiler" if self._is_compiling() else "choose a faster model or device"
+            text = f"one frame has taken {(now_ns - since_ns) / 1e9:.0f} s so far; {remedy}"
             problems.append(Problem("slow", text))
         if self.published.live(now_ns) and (text := self._yield.problem() or ""):
             problems.append(Problem("empty", text, True))
@@ -122,9 +124,13 @@ class Worker:
         if self._failures >= GIVE_UP_AFTER_FRAMES and times and times[1] - times[0] >= GIVE_UP_AFTER_NS:
             return f"{self._failures} frames in a row have failed: {self._faults['inference'][1]}"
         since_ns, slowest_ns = self._busy_since_ns, self._slowest_ns
-        if since_ns and slowest_ns is not None and now_ns - since_ns > max(HUNG_FRAME_NS, 20 * slowest_ns):
+        patience_ns = HUNG_COMPILATION_NS if self._is_compiling() else HUNG_FRAME_NS
+        if since_ns and slowest_ns is not None and now_ns - since_ns > max(patience_ns, 20 * slowest_ns):
             return f"the worker has hung for {(now_ns - since_ns) / 1e9:.0f} s in one frame"
         return ""
+
+    def _is_compiling(self) -> bool:
+        return self._serving is not None and self._serving._compiling
 
     def _is_worth_decoding(self, now_ns: int) -> bool:
         """Whether a pair that comes now must wait, and the worker will be free before another comes."""
@@ -159,7 +165,7 @@ class Worker:
         if self._publishing:
             self._publishing.result()  # or results would pile up behind a slow subscriber
         frame_ns = time.monotonic_ns() - started_ns
-        if result.depth_m is not None or result.cloud is not None:
+        if (result.depth_m is not None or result.cloud is not None) and not self._is_compiling():
             self._slowest_ns = max(self._slowest_ns or 0, frame_ns)
         with self._wake:
             self._backlog.record(frame_ns)

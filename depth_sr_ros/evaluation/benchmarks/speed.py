@@ -196,7 +196,8 @@ def _measure(settings: Settings, plain: bool, frame: Frame, count: int) -> dict[
     memory = {"peak_mb": peak_mb, "working_mb": peak_mb - idle_mb}
     if device.type == "cuda":
         memory["gpu_mb"] = torch.cuda.max_memory_allocated(device) / 2**20
-    facts = {"backend": pipeline.upsampler.description, "threads": torch.get_num_threads(), "frames": count}
+    backend = pipeline.upsampler.description + (", compiled" if settings.compile and device.type == "cuda" else "")
+    facts = {"backend": backend, "threads": torch.get_num_threads(), "frames": count}
     facts |= {"stages": stages, "wholes": _time_wholes(pipeline, frame, count), "memory": memory}
     return facts | {"convolutions_ms": _convolutions_ms(pipeline, frame)}
 

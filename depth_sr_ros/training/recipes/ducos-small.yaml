@@ -36,3 +36,7 @@ stages:
     steps: 9000
     optimiser: {kind: muon, rate: 0.0025, adam_rate: 0.0005, momentum: 0.92, weight_decay: 0.01}
     schedule: {warmup: 100, hold: 0.1, final: 0}
+  - <<: *stage
+    steps: 14000
+    optimiser: {kind: muon, rate: 0.002, adam_rate: 0.0004, momentum: 0.92, weight_decay: 0.01}
+    schedule: {warmup: 100, hold: 0.1, final: 0}

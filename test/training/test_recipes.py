@@ -48,9 +48,9 @@ def test_a_pcnn_stage_needs_its_srcnns_trained_first():
 
 
 def test_an_override_changes_one_stage_even_where_yaml_shares_it_and_a_star_changes_all():
-    stages = read_recipe("fmpn", ["stages.1.optimiser.rate=1e-5", "stages.*.batch=3"]).stages
-    assert [stage.optimiser.rate == 1e-5 for stage in stages] == [False, True, False, False, False]
-    assert {stage.batch for stage in stages} == {3}
+    stages = read_recipe("fmpn", ["stages.1.optimiser.rate=1e-5", "stages.*.batch=5"]).stages
+    assert [stage.optimiser.rate == 1e-5 for stage in stages] == [False, True, False, False, False, False, False]
+    assert {stage.batch for stage in stages} == {5}
 
 
 def test_a_recipe_from_a_windows_editor_reads_the_same(recipe_file, tmp_path):

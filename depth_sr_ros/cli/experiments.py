@@ -15,7 +15,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data_sets", type=Path, metavar="FOLDER", help="holds middlebury2005/ and tofmark*/")
     parser.add_argument("--model", default="fmpn", help="an FMPN checkpoint (default: the shipped one)")
     parser.add_argument("--scales", type=int, nargs="+", choices=(2, 4, 8, 16), default=(2, 4, 8, 16))
-    parser.add_argument("--crop", type=within(int, 32), default=0, help="score only this many central pixels a side")
+    parser.add_argument(
+        "--crop",
+        type=within(int, 32),
+        default=0,
+        help="of Middlebury, score only this many central pixels a side; a flat crop inflates PSNR",
+    )
     parser.add_argument("--device", default="auto", help="auto, cpu or cuda")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every scene's figures")
 

@@ -4,6 +4,7 @@ import torch
 from support.scenes import box_scene, make_rig
 
 from depth_sr_ros import DepthSrError, Pipeline, Settings, Upsampler
+from depth_sr_ros.evaluation.benchmarks.speed import measure_apart
 from depth_sr_ros.frame import OUTPUTS
 from depth_sr_ros.models.catalogue import load_model
 from depth_sr_ros.pipeline.stages import Stages
@@ -133,6 +134,11 @@ def test_work_that_cannot_be_compiled_runs_as_it_is(caplog):
 
     assert replay.compiled(work, [torch.ones(2)]) is work
     assert "cannot be compiled" in caplog.text
+
+
+def test_bench_refuses_to_time_a_cpu_as_compiled():
+    with pytest.raises(DepthSrError, match="needs a GPU"):
+        measure_apart(Settings(device="cpu"), "compiled", ((40, 30), (160, 120)), 1)
 
 
 def test_packed_tensors_come_back_whole():

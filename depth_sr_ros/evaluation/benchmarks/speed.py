@@ -21,6 +21,7 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from depth_sr_ros.errors import ModelError
 from depth_sr_ros.frame import Frame
 from depth_sr_ros.geometry.registration import Registration
 from depth_sr_ros.messages import fields, images, outputs
@@ -196,7 +197,7 @@ def _measure(settings: Settings, plain: bool, frame: Frame, count: int) -> dict[
     memory = {"peak_mb": peak_mb, "working_mb": peak_mb - idle_mb}
     if device.type == "cuda":
         memory["gpu_mb"] = torch.cuda.max_memory_allocated(device) / 2**20
-    backend = pipeline.upsampler.description + (", compiled" if settings.compile and device.type == "cuda" else "")
+    backend = pipeline.upsampler.description + (", compiled" if settings.compile else "")
     facts = {"backend": backend, "threads": torch.get_num_threads(), "frames": count}
     facts |= {"stages": stages, "wholes": _time_wholes(pipeline, frame, count), "memory": memory}
     return facts | {"convolutions_ms": _convolutions_ms(pipeline, frame)}
@@ -206,6 +207,8 @@ def measure_apart(settings: Settings, backend: str, sizes: _Sizes, count: int) -
     """Measure one case in a process of its own, so that its peak memory is its own."""
     rig, model = rig_of_sizes(*sizes), settings.model
     settings = replace(settings, compile=backend == "compiled")
+    if settings.compile and devices.choose_device(settings.device).type != "cuda":
+        raise ModelError("the backend compiled needs a GPU; choose another backend")
     frame, truth_m = next(render_frames(1, rig=rig))
     multiply_adds = _multiply_adds(model, rig.depth.shape, truth_m.shape)
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
